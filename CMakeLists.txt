@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.22)
+project(jaxstack VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "The edit loop for JAX, XLA and their GPU plugins")
+
+option(JAXSTACK_STATIC "Link everything statically" ON)
+option(JAXSTACK_TESTS "Build the unit tests" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+add_compile_options(-Wall -Wextra -Wconversion -ffunction-sections -fdata-sections)
+add_link_options(-Wl,--gc-sections)
+
+include(cmake/dependencies.cmake)
+
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+     recipes/* runtime/* templates/*)
+list(FILTER embedded EXCLUDE REGEX "__pycache__|/\\.|~$")
+add_custom_command(
+  OUTPUT embedded_files.cc
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DFILES=${embedded}"
+          -DOUTPUT=embedded_files.cc -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
+  DEPENDS ${embedded} cmake/embed.cmake
+  VERBATIM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
+list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
+add_library(jaxstack_core STATIC ${sources} embedded_files.cc)
+set_source_files_properties(embedded_files.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_include_directories(jaxstack_core PUBLIC src)
+target_compile_definitions(jaxstack_core PUBLIC JAXSTACK_VERSION="${PROJECT_VERSION}")
+target_link_libraries(jaxstack_core PUBLIC jaxstack_dependencies)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cc)
+add_executable(jaxstack ${cli_sources})
+target_link_libraries(jaxstack PRIVATE jaxstack_core)
+if(JAXSTACK_STATIC)
+  target_link_options(jaxstack PRIVATE -static)
+endif()
+
+if(JAXSTACK_TESTS)
+  find_package(GTest REQUIRED)
+  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/unit/*.cc)
+  add_executable(unit_tests ${test_sources})
+  target_include_directories(unit_tests PRIVATE tests/unit)
+  target_compile_options(unit_tests PRIVATE -O0)
+  target_link_libraries(unit_tests PRIVATE jaxstack_core GTest::gmock_main ${CMAKE_DL_LIBS})
+endif()
+
+include(cmake/package.cmake)

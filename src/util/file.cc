@@ -1,0 +1,168 @@
+#include "util/file.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+
+#include "util/interrupt.h"
+#include "util/text.h"
+
+namespace jaxstack {
+
+Error file_error(std::string_view action, const fs::path& path, int number) {
+  std::string hint;
+  if (number == ENOSPC || number == EDQUOT) {
+    hint = "free some space on that disk, then run the command again";
+  } else if (number == EACCES || number == EPERM || number == EROFS) {
+    hint = "check the owner and the permissions of that path";
+  }
+  return Error(fmt::format("cannot {} {}: {}", action, path.string(),
+                           std::generic_category().message(number)),
+               hint);
+}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+File File::open(const fs::path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) throw file_error("read", path);
+  return {descriptor, path};
+}
+
+File File::create(const fs::path& path, mode_t mode) {
+  unlink(path.c_str());
+  const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  if (descriptor < 0) throw file_error("write", path);
+  return {descriptor, path};
+}
+
+struct stat File::info() const {
+  struct stat result {};
+  if (fstat(descriptor_, &result) != 0) throw file_error("examine", path_);
+  return result;
+}
+
+void File::read_at(std::uint64_t offset, void* buffer, std::size_t size) const {
+  for (std::size_t done = 0; done < size;) {
+    const ssize_t count = pread(descriptor_, static_cast<char*>(buffer) + done, size - done,
+                                static_cast<off_t>(offset + done));
+    if (count < 0) throw file_error("read", path_);
+    if (count == 0) throw Error(path_.string() + " ends too early");
+    done += static_cast<std::size_t>(count);
+  }
+}
+
+void File::write_at(std::uint64_t offset, std::string_view bytes) const {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t count = pwrite(descriptor_, bytes.data() + done, bytes.size() - done,
+                                 static_cast<off_t>(offset + done));
+    if (count < 0) throw file_error("write", path_);
+    done += static_cast<std::size_t>(count);
+  }
+}
+
+void File::copy_from(const File& source) const {
+  if (ioctl(descriptor_, FICLONE, source.descriptor_) == 0) return;
+  const auto total = static_cast<off_t>(source.size());
+  // Allocating at once is faster, and finds a full disk before the copy starts.
+  if (total > 0 && fallocate(descriptor_, 0, 0, total) != 0 && errno == ENOSPC) {
+    throw file_error("write", path_);
+  }
+  constexpr std::size_t kStep = std::size_t{64} << 20;
+  for (off_t offset = 0; offset < total;) {
+    throw_if_interrupted();
+    const ssize_t count = sendfile(descriptor_, source.descriptor_, &offset, kStep);
+    if (count < 0) throw file_error("write", path_);
+    if (count == 0) throw Error(source.path_.string() + " shrank while it was being copied");
+  }
+}
+
+std::string read_file(const fs::path& path, std::size_t limit) {
+  const File file = File::open(path);
+  std::string content;
+  std::array<char, 65536> buffer;  // NOLINT(*-member-init): filled by read
+  // Files under /proc and /sys do not know their size.
+  while (const ssize_t count = read(file.descriptor(), buffer.data(), buffer.size())) {
+    if (count < 0) throw file_error("read", path);
+    content.append(buffer.data(), static_cast<std::size_t>(count));
+    if (content.size() > limit) {
+      throw usage_error(
+          fmt::format("{} is larger than the limit of {} KiB", path.string(), limit >> 10),
+          "check that this is the intended file");
+    }
+  }
+  return content;
+}
+
+std::optional<std::string> read_file_if_present(const fs::path& path) {
+  if (access(path.c_str(), F_OK) != 0) return std::nullopt;
+  return read_file(path);
+}
+
+void write_file(const fs::path& path, std::string_view content, mode_t mode) {
+  fs::create_directories(path.parent_path());
+  // The name is fixed, so that the next write removes what a killed run left.
+  const fs::path staged = path.parent_path() / ("." + path.filename().string() + ".tmp");
+  try {
+    File::create(staged, mode).write_at(0, content);
+    if (rename(staged.c_str(), path.c_str()) != 0) throw file_error("replace", path);
+  } catch (const Error&) {
+    unlink(staged.c_str());
+    throw;
+  }
+}
+
+void update_file(const fs::path& path, std::string_view content) {
+  if (read_file_if_present(path) != content) write_file(path, content);
+}
+
+void move_into_place(const fs::path& staged, const fs::path& target) {
+  // On ext4 a rename over a file first flushes the new one; an exchange does not wait for that.
+  if (renameat2(AT_FDCWD, staged.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0) {
+    unlink(staged.c_str());
+  } else if (rename(staged.c_str(), target.c_str()) != 0) {
+    throw file_error("replace", target);
+  }
+}
+
+std::string file_signature(const fs::path& path) {
+  struct stat info {};
+  if (stat(path.c_str(), &info) != 0) return "";
+  return fmt::format("{}:{}:{}.{}:{}", info.st_ino, info.st_size, info.st_mtim.tv_sec,
+                     info.st_mtim.tv_nsec, change_time(info));
+}
+
+std::int64_t change_time(const struct stat& info) {
+  return std::int64_t{info.st_ctim.tv_sec} * 1'000'000'000 + info.st_ctim.tv_nsec;
+}
+
+std::vector<fs::path> list_directory(const fs::path& directory) {
+  std::error_code ignored;
+  std::vector<fs::path> entries(fs::directory_iterator(directory, ignored), {});
+  std::sort(entries.begin(), entries.end());
+  return entries;
+}
+
+fs::path resolve_path(const fs::path& base, const std::string& path) {
+  const char* home = std::getenv("HOME");
+  const bool in_home = home != nullptr && (path == "~" || path.starts_with("~/"));
+  const fs::path full =
+      (in_home ? fs::path(home + path.substr(1)) : base / path).lexically_normal();
+  return full.has_filename() ? full : full.parent_path();
+}
+
+std::string relative_inside(const fs::path& path, const fs::path& base) {
+  const fs::path relative = path.lexically_relative(base);
+  return relative.empty() || *relative.begin() == ".." ? path.string() : relative.string();
+}
+
+}  // namespace jaxstack

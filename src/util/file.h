@@ -1,0 +1,80 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "util/error.h"
+
+namespace jaxstack {
+
+namespace fs = std::filesystem;
+
+// "cannot <action> <path>: <errno's text>", with a hint for the causes that have a cure.
+Error file_error(std::string_view action, const fs::path& path, int number = errno);
+
+// An open file descriptor. Every failure is an Error that names the file.
+class File {
+ public:
+  File(int descriptor, fs::path path) : descriptor_(descriptor), path_(std::move(path)) {}
+  File(File&& other) noexcept
+      : descriptor_(std::exchange(other.descriptor_, -1)), path_(std::move(other.path_)) {}
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  File& operator=(File&&) = delete;
+  ~File();
+
+  static File open(const fs::path& path);
+  // A new inode, so that no other link to an older file of that name is written through.
+  static File create(const fs::path& path, mode_t mode);
+
+  int descriptor() const { return descriptor_; }
+  const fs::path& path() const { return path_; }
+  struct stat info() const;
+  std::uint64_t size() const { return static_cast<std::uint64_t>(info().st_size); }
+
+  // Reads exactly `size` bytes.
+  void read_at(std::uint64_t offset, void* buffer, std::size_t size) const;
+  void write_at(std::uint64_t offset, std::string_view bytes) const;
+  // Shares the source's blocks where the file system can, and copies in the kernel elsewhere.
+  void copy_from(const File& source) const;
+
+ private:
+  int descriptor_;
+  fs::path path_;
+};
+
+// Limit for the text files that are read whole.
+inline constexpr std::size_t kMaxTextFileBytes = std::size_t{256} << 20;
+
+std::string read_file(const fs::path& path, std::size_t limit = kMaxTextFileBytes);
+std::optional<std::string> read_file_if_present(const fs::path& path);
+
+// Readers see the old content or the new, never a part. Creates missing folders.
+void write_file(const fs::path& path, std::string_view content, mode_t mode = 0644);
+// The same, but leaves a file that already has this content untouched.
+void update_file(const fs::path& path, std::string_view content);
+
+// Atomically gives `staged` the name `target`.
+void move_into_place(const fs::path& staged, const fs::path& target);
+
+// A text that changes whenever the file does; "" if there is no such file.
+std::string file_signature(const fs::path& path);
+// When the file's inode last changed, in nanoseconds since the epoch.
+std::int64_t change_time(const struct stat& info);
+
+// A folder's entries in order; none if it cannot be listed.
+std::vector<fs::path> list_directory(const fs::path& directory);
+
+// Absolute and normal, with `~` expanded and no trailing slash. Symbolic links are kept.
+fs::path resolve_path(const fs::path& base, const std::string& path);
+// The path below `base` if it is there, else the path itself.
+std::string relative_inside(const fs::path& path, const fs::path& base);
+
+}  // namespace jaxstack

@@ -1,0 +1,95 @@
+#include "util/interrupt.h"
+
+#include <atomic>
+#include <csignal>
+#include <fstream>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "util/file.h"
+#include "util/text.h"
+
+namespace jaxstack {
+namespace {
+
+// Signals belong to the whole process, so this state does too.
+std::atomic<bool> was_interrupted = false;
+std::mutex children_mutex;
+
+std::set<pid_t>& children() {
+  static auto* const pids = new std::set<pid_t>;  // Outlives main, as the watcher does.
+  return *pids;
+}
+
+sigset_t interrupt_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGINT, SIGTERM}) sigaddset(&signals, number);
+  // Under nohup, a hang-up must stay ignored.
+  struct sigaction hangup {};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);
+  return signals;
+}
+
+// Wrapper scripts do not pass signals on. Bazel's server is no descendant, so it stays warm.
+void signal_tree(pid_t pid, int number) {
+  std::vector<pid_t> tree = {pid};
+  for (std::size_t i = 0; i < tree.size(); ++i) {
+    for (const fs::path& task : list_directory(fmt::format("/proc/{}/task", tree[i]))) {
+      std::ifstream list(task / "children");
+      for (pid_t child = 0; list >> child;) tree.push_back(child);
+    }
+  }
+  for (const pid_t member : tree) kill(member, number);
+}
+
+void signal_children(int number) {
+  const std::lock_guard lock(children_mutex);
+  for (const pid_t pid : children()) signal_tree(pid, number);
+}
+
+void watch(sigset_t signals) {
+  siginfo_t info{};
+  while (sigwaitinfo(&signals, &info) < 0) {
+  }
+  was_interrupted = true;
+  // The terminal has already sent its Ctrl-C to the children.
+  if (info.si_signo != SIGINT || info.si_code != SI_KERNEL) signal_children(info.si_signo);
+  const timespec grace = {.tv_sec = 10, .tv_nsec = 0};
+  sigtimedwait(&signals, nullptr, &grace);
+  signal_children(SIGKILL);
+}
+
+}  // namespace
+
+void watch_for_interrupts() {
+  const sigset_t signals = interrupt_signals();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::thread(watch, signals).detach();
+}
+
+void unblock_interrupts() {
+  const sigset_t signals = interrupt_signals();
+  pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+}
+
+bool interrupted() { return was_interrupted; }
+
+void throw_if_interrupted() {
+  if (was_interrupted) throw Error("interrupted", "", Exit::interrupted);
+}
+
+WatchedChild::WatchedChild(pid_t pid) : pid_(pid) {
+  const std::lock_guard lock(children_mutex);
+  children().insert(pid);
+  if (was_interrupted) kill(pid, SIGKILL);
+}
+
+WatchedChild::~WatchedChild() {
+  const std::lock_guard lock(children_mutex);
+  children().erase(pid_);
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sys/types.h>
+
+namespace jaxstack {
+
+// Starts handling SIGINT, SIGTERM and SIGHUP: children are told to stop, then killed if they do
+// not. Call it before any other thread starts.
+void watch_for_interrupts();
+
+// Gives the signals back, in a process that is about to call exec.
+void unblock_interrupts();
+
+bool interrupted();
+void throw_if_interrupted();
+
+// While it lives, an interrupt reaches this child and its descendants.
+class WatchedChild {
+ public:
+  explicit WatchedChild(pid_t pid);
+  WatchedChild(const WatchedChild&) = delete;
+  WatchedChild& operator=(const WatchedChild&) = delete;
+  ~WatchedChild();
+
+ private:
+  pid_t pid_;
+};
+
+}  // namespace jaxstack

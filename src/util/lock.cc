@@ -1,0 +1,30 @@
+#include "util/lock.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <thread>
+
+#include "util/interrupt.h"
+#include "util/text.h"
+
+namespace jaxstack {
+
+FileLock::FileLock(const fs::path& path, const Console& console)
+    : file_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644), path) {
+  if (file_.descriptor() < 0) throw file_error("open", path);
+  for (bool told = false; flock(file_.descriptor(), LOCK_EX | LOCK_NB) != 0; told = true) {
+    if (errno != EWOULDBLOCK) throw file_error("lock", path);
+    if (!told) {
+      console.note(fmt::format("Waiting for process {}, which holds {}", trim(read_file(path)),
+                               path.string()));
+    }
+    throw_if_interrupted();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  file_.write_at(0, fmt::format("{:<10}\n", getpid()));
+}
+
+}  // namespace jaxstack

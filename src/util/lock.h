@@ -1,0 +1,18 @@
+#pragma once
+
+#include "util/console.h"
+#include "util/file.h"
+
+namespace jaxstack {
+
+// An exclusive lock that the kernel releases however this process ends.
+class FileLock {
+ public:
+  // Waits for its turn, and says for whom.
+  FileLock(const fs::path& path, const Console& console);
+
+ private:
+  File file_;
+};
+
+}  // namespace jaxstack

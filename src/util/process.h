@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "util/console.h"
+#include "util/file.h"
+#include "util/text.h"
+
+namespace jaxstack {
+
+using Variables = std::map<std::string, std::string>;
+
+struct Command {
+  Strings argv;
+  fs::path cwd = {};   // Empty: the current folder.
+  Variables env = {};  // Set on top of this process's; an empty value removes the variable.
+
+  // As a line to paste into a shell.
+  std::string display() const;
+};
+
+struct Outcome {
+  int status = 0;  // 128 + N after signal N.
+  std::string out = {};
+  std::string err = {};
+
+  bool ok() const { return status == 0; }
+};
+
+using LineHandler = std::function<void(std::string_view)>;
+
+// The one place that starts processes. Children die with this process.
+class Runner {
+ public:
+  explicit Runner(Console console = Console(), bool dry_run = false)
+      : console_(console), dry_run_(dry_run) {}
+
+  const Console& console() const { return console_; }
+  bool dry_run() const { return dry_run_; }
+
+  // A command that changes nothing, so a dry run runs it too. Captures both streams.
+  Outcome query(const Command& command) const;
+  // Its stdout, or an Error that says "<failure>: <its stderr>".
+  std::string query_or_throw(const Command& command, std::string_view failure,
+                             std::string hint = "") const;
+
+  // A command that changes something; a dry run prints it instead. Its output goes to `on_line`,
+  // or without one straight to stderr.
+  int run(const Command& command, const LineHandler& on_line = {}) const;
+  // The same, with its output shown only under -v or as part of the Error.
+  void run_or_throw(const Command& command, std::string_view failure, std::string hint = "") const;
+
+  // Becomes the command. Returns only in a dry run.
+  void exec(const Command& command) const;
+
+  // True in a dry run, after saying what would have been done.
+  bool skips(std::string_view action) const;
+
+ private:
+  bool announce(const Command& command) const;
+
+  Console console_;
+  bool dry_run_;
+};
+
+// The variable's value; "" if it is not set.
+std::string environment_variable(const std::string& name);
+
+// An absolute path for a program's name or path.
+std::optional<fs::path> find_program(const std::string& name,
+                                     const std::string& search_path = environment_variable("PATH"));
+
+}  // namespace jaxstack
