@@ -1,0 +1,161 @@
+#include "binary/elf_file.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <map>
+
+#include "util/interrupt.h"
+
+namespace jaxstack {
+namespace {
+
+bool supported(const unsigned char* ident) {
+  return std::memcmp(ident, ELFMAG, SELFMAG) == 0 && ident[EI_CLASS] == ELFCLASS64 &&
+         ident[EI_DATA] == ELFDATA2LSB;
+}
+
+std::multimap<std::string, Elf64_Shdr> sections_by_name(const ElfFile& elf) {
+  std::multimap<std::string, Elf64_Shdr> sections;
+  for (const Elf64_Shdr& section : elf.sections())
+    sections.emplace(elf.section_name(section), section);
+  return sections;
+}
+
+bool same_section(const ElfFile& left, const Elf64_Shdr& a, const ElfFile& right,
+                  const Elf64_Shdr& b) {
+  if (a.sh_type != b.sh_type) return false;
+  if (a.sh_type == SHT_DYNAMIC || a.sh_type == SHT_STRTAB) return true;
+  if (a.sh_size != b.sh_size) return false;
+  // Symbols hold section numbers, which change when sections move.
+  if (a.sh_type == SHT_NOBITS || a.sh_type == SHT_SYMTAB || a.sh_type == SHT_DYNSYM) return true;
+  constexpr std::uint64_t kPiece = 256 << 10;
+  for (std::uint64_t done = 0; done < a.sh_size; done += kPiece) {
+    throw_if_interrupted();
+    const std::uint64_t count = std::min(kPiece, a.sh_size - done);
+    if (left.read<unsigned char>(a.sh_offset + done, count) !=
+        right.read<unsigned char>(b.sh_offset + done, count)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+ElfFile::ElfFile(const fs::path& path) : file_(File::open(path)), size_(file_.size()) {
+  header_ = read<Elf64_Ehdr>(0, 1)[0];
+  if (!supported(header_.e_ident)) throw damaged("it is not 64-bit little-endian ELF");
+  if ((header_.e_phnum != 0 && header_.e_phentsize != sizeof(Elf64_Phdr)) ||
+      (header_.e_shnum != 0 && header_.e_shentsize != sizeof(Elf64_Shdr))) {
+    throw damaged("its headers have the wrong size");
+  }
+  segments_ = read<Elf64_Phdr>(header_.e_phoff, header_.e_phnum);
+  sections_ = read<Elf64_Shdr>(header_.e_shoff, header_.e_shnum);
+  if (const Elf64_Phdr* segment = find_segment(PT_DYNAMIC)) {
+    for (const Elf64_Dyn& entry :
+         read<Elf64_Dyn>(segment->p_offset, segment->p_filesz / sizeof(Elf64_Dyn))) {
+      if (entry.d_tag == DT_NULL) break;
+      dynamic_.push_back(entry);
+    }
+  }
+}
+
+bool ElfFile::is_elf(const fs::path& path) {
+  std::array<unsigned char, EI_NIDENT> ident{};
+  return pread(File::open(path).descriptor(), ident.data(), ident.size(), 0) == EI_NIDENT &&
+         supported(ident.data());
+}
+
+const Elf64_Phdr* ElfFile::find_segment(std::uint32_t type) const {
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type == type) return &segment;
+  }
+  return nullptr;
+}
+
+std::string ElfFile::section_name(const Elf64_Shdr& section) const {
+  if (header_.e_shstrndx >= sections_.size()) throw damaged("its section names are missing");
+  const Elf64_Shdr& names = sections_[header_.e_shstrndx];
+  return string_at(names.sh_offset, names.sh_size, section.sh_name);
+}
+
+std::optional<std::uint64_t> ElfFile::dynamic_value(std::int64_t tag) const {
+  for (const Elf64_Dyn& entry : dynamic_) {
+    if (entry.d_tag == tag) return entry.d_un.d_val;
+  }
+  return std::nullopt;
+}
+
+Strings ElfFile::dynamic_strings(std::int64_t tag) const {
+  Strings strings;
+  for (const Elf64_Dyn& entry : dynamic_) {
+    if (entry.d_tag == tag) {
+      strings.push_back(string_at(strings_offset(), strings_size(), entry.d_un.d_val));
+    }
+  }
+  return strings;
+}
+
+SearchPath ElfFile::search_path() const {
+  // The loader ignores DT_RPATH beside DT_RUNPATH.
+  for (const std::int64_t tag : {DT_RUNPATH, DT_RPATH}) {
+    if (const Strings values = dynamic_strings(tag); !values.empty()) return {tag, values.back()};
+  }
+  return {};
+}
+
+std::uint64_t ElfFile::strings_offset() const {
+  if (const std::optional<std::uint64_t> address = dynamic_value(DT_STRTAB)) {
+    for (const Elf64_Phdr& segment : segments_) {
+      if (segment.p_type == PT_LOAD && *address >= segment.p_vaddr &&
+          *address - segment.p_vaddr < segment.p_filesz) {
+        return segment.p_offset + (*address - segment.p_vaddr);
+      }
+    }
+  }
+  throw damaged("it has no dynamic string table");
+}
+
+void ElfFile::check_range(std::uint64_t offset, std::uint64_t size) const {
+  if (offset > size_ || size > size_ - offset) throw damaged("it is shorter than its headers say");
+}
+
+Error ElfFile::damaged(const std::string& problem) const {
+  return Error(fmt::format("{} is not a usable library: {}", file_.path().string(), problem),
+               "build or download it again");
+}
+
+std::string ElfFile::string_at(std::uint64_t table, std::uint64_t table_size,
+                               std::uint64_t index) const {
+  check_range(table, table_size);
+  constexpr std::uint64_t kPiece = 256;
+  constexpr std::size_t kLongest = 1 << 20;
+  std::string text;
+  for (; index < table_size && text.size() < kLongest; index += kPiece) {
+    const std::vector<char> piece = read<char>(table + index, std::min(kPiece, table_size - index));
+    const auto end = std::find(piece.begin(), piece.end(), '\0');
+    text.append(piece.begin(), end);
+    if (end != piece.end()) return text;
+  }
+  throw damaged("a name runs past its table");
+}
+
+bool same_apart_from_search_path(const ElfFile& left, const ElfFile& right) {
+  for (const std::int64_t tag : {DT_NEEDED, DT_SONAME}) {
+    if (left.dynamic_strings(tag) != right.dynamic_strings(tag)) return false;
+  }
+  for (const std::int64_t tag : {DT_FLAGS, DT_FLAGS_1}) {
+    if (left.dynamic_value(tag) != right.dynamic_value(tag)) return false;
+  }
+  const auto ours = sections_by_name(left);
+  const auto theirs = sections_by_name(right);
+  return !ours.empty() && std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(),
+                                     [&](const auto& a, const auto& b) {
+                                       return a.first == b.first &&
+                                              same_section(left, a.second, right, b.second);
+                                     });
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,94 @@
+#include "tools/bazel.h"
+
+#include <chrono>
+
+namespace jaxstack {
+namespace {
+
+bool is_progress(std::string_view line) {
+  static const Strings prefixes = {"Computing main repo mapping", "Loading:", "Analyzing:",
+                                   "    currently loading:", "    Fetching "};
+  const bool counts_actions = line.starts_with('[') && contains(line.substr(0, 24), " / ");
+  return counts_actions || std::any_of(prefixes.begin(), prefixes.end(),
+                                       [&](const std::string& p) { return line.starts_with(p); });
+}
+
+// In a log, messages pass and progress is thinned out. Under -q they wait for a failure.
+int run_logged(const Runner& runner, const Command& command) {
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point last_progress = Clock::now();
+  Strings held;
+  const int status = runner.run(command, [&](std::string_view line) {
+    if (trim(line) == "INFO:") return;
+    if (is_progress(line)) {
+      if (Clock::now() - last_progress < std::chrono::seconds(10)) return;
+      last_progress = Clock::now();
+      runner.console().note(line);
+    } else if (runner.console().quiet()) {
+      held.emplace_back(line);
+    } else {
+      Console::relay(line);
+    }
+  });
+  if (status != 0 && !held.empty()) Console::relay(join(held, "\n"));
+  return status;
+}
+
+// The statuses are those of Bazel's "Calling Bazel from scripts".
+Error bazel_failure(int status) {
+  if (status == 8) return Error("Bazel was interrupted", "", Exit::interrupted);
+  if (status == 2) {
+    return usage_error("Bazel refused its command line",
+                       "see its message above; `jaxstack config` shows where each option is set");
+  }
+  return Error(fmt::format("Bazel failed with status {}; nothing was installed", status),
+               "mend what it reports above, then run the command again");
+}
+
+}  // namespace
+
+Command BazelCommand::command() const {
+  Strings argv = {program};
+  append(argv, startup_options);
+  argv.push_back(verb);
+  append(argv, options);
+  append(argv, targets);
+  if (!run_arguments.empty()) argv.emplace_back("--");
+  append(argv, run_arguments);
+  return {argv, workspace, env};
+}
+
+BuildEvents run_bazel(const Runner& runner, BazelCommand command, const fs::path& events_file) {
+  const Console& console = runner.console();
+  command.options.push_back("--build_event_json_file=" + events_file.string());
+  if (!console.verbose()) append(command.options, {"--ui_event_filters=-info", "--show_result=0"});
+  if (console.interactive() && !Console::colored(2)) command.options.emplace_back("--color=no");
+  if (!runner.dry_run()) fs::remove(events_file);
+  const int status =
+      console.interactive() ? runner.run(command.command()) : run_logged(runner, command.command());
+  if (status != 0) throw bazel_failure(status);
+  return runner.dry_run() ? BuildEvents() : BuildEvents::parse(read_file(events_file));
+}
+
+std::string bazel_version(const Runner& runner, const fs::path& program,
+                          const fs::path& workspace) {
+  const std::string hint = "install Bazel or Bazelisk, or set `bazel.path`";
+  const std::string output = runner.query_or_throw({{program, "--version"}, workspace},
+                                                   program.string() + " does not run", hint);
+  for (const std::string& line : split(output, "\n")) {
+    const std::vector<int> numbers =
+        line.starts_with("bazel ") ? version_numbers(line.substr(6)) : std::vector<int>();
+    if (!numbers.empty()) return fmt::format("{}", fmt::join(numbers, "."));
+  }
+  throw usage_error(fmt::format("{} does not report a Bazel version: `--version` gives \"{}\"",
+                                program.string(), trim(output)),
+                    hint);
+}
+
+std::string wanted_bazel_version(const fs::path& workspace) {
+  const std::string text = read_file_if_present(workspace / ".bazelversion").value_or("");
+  const Strings words = split(replace_all(text, "\xef\xbb\xbf", ""), " \t\r\n");
+  return words.empty() || version_numbers(words[0]).empty() ? "" : words[0];
+}
+
+}  // namespace jaxstack

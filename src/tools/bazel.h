@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "tools/build_events.h"
+#include "util/process.h"
+
+namespace jaxstack {
+
+// One call of Bazel, in the order of its command line.
+struct BazelCommand {
+  fs::path program;
+  fs::path workspace;
+  Variables env;
+  Strings startup_options;
+  std::string verb = "build";
+  Strings options;
+  Strings targets;
+  Strings run_arguments;  // After `--`.
+
+  Command command() const;
+  bool operator==(const BazelCommand&) const = default;
+};
+
+// Runs the command and shows Bazel's messages. A failure is an Error; a dry run reports nothing.
+BuildEvents run_bazel(const Runner& runner, BazelCommand command, const fs::path& events_file);
+
+// "7.7.1". Asked in the workspace, where Bazelisk looks for .bazelversion.
+std::string bazel_version(const Runner& runner, const fs::path& program, const fs::path& workspace);
+
+// The version that the workspace's .bazelversion names; "" if it names none.
+std::string wanted_bazel_version(const fs::path& workspace);
+
+}  // namespace jaxstack

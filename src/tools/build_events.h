@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "util/file.h"
+
+namespace jaxstack {
+
+struct BuiltFile {
+  fs::path path;
+  std::string digest;  // Empty where Bazel reports none.
+};
+
+// By path from the execution root, such as "bazel-out/k8-opt/bin/a.so" or "tools/pack.py".
+using BuiltFiles = std::map<std::string, BuiltFile>;
+
+// What one call of Bazel reported through --build_event_json_file.
+struct BuildEvents {
+  fs::path execution_root;
+  bool digests_are_sha256 = true;
+  std::int64_t finished_at = 0;  // Nanoseconds since the epoch.
+  // By target, then by output group.
+  std::map<std::string, std::map<std::string, BuiltFiles>> outputs;
+
+  static BuildEvents parse(std::string_view json_lines);
+
+  // Empty if Bazel did not build that group.
+  BuiltFiles files(const std::string& label, const std::string& group) const;
+};
+
+// The path without its "bazel-out/<configuration>/bin/".
+std::string short_name(const std::string& execution_path);
+
+}  // namespace jaxstack

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "util/process.h"
+
+namespace jaxstack {
+
+// A file's mode and blob, as "100644 <id>"; "" where there is no file.
+using GitEntry = std::string;
+
+struct GitStatus {
+  std::string commit;  // Empty before the first one.
+  std::string branch;  // Empty when detached.
+  // What HEAD has for each file that may differ from it, untracked ones included.
+  std::map<std::string, GitEntry> touched;
+};
+
+// Git, run in one folder. Paths are relative to that folder, and cover only what is below it.
+class Git {
+ public:
+  Git(const Runner& runner, fs::path directory)
+      : runner_(runner), directory_(std::move(directory)) {}
+
+  Command command(const Strings& arguments) const;
+  Outcome query(const Strings& arguments) const { return runner_.query(command(arguments)); }
+
+  // Whether the folder is in a repository that does not ignore it.
+  bool tracks_folder() const;
+  GitStatus status() const;
+  // The entries before and after, for each file that differs. Empty if a commit is unknown.
+  std::optional<std::map<std::string, std::pair<GitEntry, GitEntry>>> diff(
+      const std::string& before, const std::string& after) const;
+
+  // Makes the folder a repository whose first commit holds its files.
+  void init_and_commit(const std::string& message) const;
+
+ private:
+  std::optional<fs::path> top_level() const;
+
+  const Runner& runner_;
+  fs::path directory_;
+};
+
+}  // namespace jaxstack

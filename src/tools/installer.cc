@@ -1,0 +1,56 @@
+#include "tools/installer.h"
+
+namespace jaxstack {
+
+Installer::Installer(const Runner& runner, const std::string& choice, fs::path environment)
+    : runner_(runner),
+      uv_(choice == "pip" ? std::nullopt : find_program("uv")),
+      environment_(std::move(environment)) {
+  if (choice == "uv" && !uv_) {
+    throw usage_error("`python.installer` is \"uv\", but uv is not on PATH",
+                      "install uv, or run `jaxstack config --set python.installer=pip`");
+  }
+}
+
+void Installer::create_environment(const fs::path& base_python) const {
+  const Strings argv = uv_ ? Strings{*uv_,           "venv",     "--seed",    "--allow-existing",
+                                     "--no-project", "--python", base_python, environment_}
+                           : Strings{base_python, "-I", "-m", "venv", environment_};
+  runner_.run_or_throw({argv}, "cannot create the Python environment",
+                       "install Python's venv module (python3-venv), or set `python.executable`");
+}
+
+Strings Installer::install_command(bool isolated) const {
+  const fs::path python = environment_ / "bin/python";
+  Strings argv = uv_ ? Strings{*uv_, "pip", "install", "--python", python}
+                     : Strings{python, "-I", "-m", "pip", "--disable-pip-version-check", "install"};
+  if (isolated) argv.emplace_back(uv_ ? "--no-config" : "--isolated");
+  return argv;
+}
+
+void Installer::install_requirements(const Strings& arguments, bool reinstall) const {
+  Strings argv = install_command(false);
+  if (reinstall) argv.emplace_back("--force-reinstall");
+  append(argv, arguments);
+  const std::string failure = "cannot install " + join(arguments, " ");
+  const std::string hint = uv_ ? "check the package index; uv does not read pip's settings, so "
+                                 "`jaxstack config --set python.installer=pip` may help"
+                               : "check the package index, then run the command again";
+  // Downloads are long enough to deserve the installer's own progress.
+  if (!runner_.console().interactive()) {
+    runner_.run_or_throw({argv}, failure, hint);
+  } else if (runner_.run({argv}) != 0) {
+    throw Error(failure, hint);
+  }
+}
+
+void Installer::install_wheels(const Strings& files) const {
+  Strings argv = install_command(true);
+  append(argv, {"--no-index", "--no-deps", "--force-reinstall", "--no-cache-dir"});
+  if (!uv_) argv.emplace_back("--no-compile");
+  append(argv, files);
+  runner_.run_or_throw({argv}, "cannot install the wheels",
+                       "mend what the installer reports, then run `jaxstack refresh`");
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "util/process.h"
+
+namespace jaxstack {
+
+// uv or pip, acting on one virtual environment.
+class Installer {
+ public:
+  // `choice` is "uv", "pip", or "auto" for uv where it is on PATH.
+  Installer(const Runner& runner, const std::string& choice, fs::path environment);
+
+  // Also completes one that was left half made. It gets pip, so that `run -- pip` reaches it.
+  void create_environment(const fs::path& base_python) const;
+  // From the user's package index.
+  void install_requirements(const Strings& arguments, bool reinstall) const;
+  // Exactly these files: no index, no dependencies, no cache.
+  void install_wheels(const Strings& files) const;
+
+ private:
+  Strings install_command(bool isolated) const;
+
+  const Runner& runner_;
+  std::optional<fs::path> uv_;
+  fs::path environment_;
+};
+
+}  // namespace jaxstack

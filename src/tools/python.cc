@@ -1,0 +1,46 @@
+#include "tools/python.h"
+
+#include "util/embedded.h"
+#include "util/hash.h"
+
+namespace jaxstack {
+namespace {
+
+std::string run_script(const fs::path& python, const std::string& flag, const std::string& script,
+                       const Strings& arguments) {
+  Strings argv = {python, flag, "-c", std::string(embedded_folder("runtime/python").at(script))};
+  append(argv, arguments);
+  // Even -v would gain nothing from showing the script's text.
+  return Runner().query_or_throw({argv}, python.string() + " does not run",
+                                 "mend that Python, or set `python.executable` to another");
+}
+
+}  // namespace
+
+Python Python::describe(const AnswerCache& cache, const fs::path& executable) {
+  const Json key = {executable, file_signature(executable),
+                    file_signature(executable.parent_path().parent_path() / "pyvenv.cfg")};
+  const Json answer = cache.get("python-" + sha256(executable.string()).substr(0, 8), key, [&] {
+    // Start-up hooks may print lines of their own.
+    const Strings lines = split(run_script(executable, "-I", "describe.py", {}), "\n");
+    Json described = Json::parse(lines.empty() ? "" : lines.back(), nullptr, false);
+    if (!described.is_object()) {
+      throw usage_error(executable.string() + " is not Python 3", "set `python.executable`");
+    }
+    return described;
+  });
+  return {executable, answer.at("version"), answer.at("site_packages").get<std::string>()};
+}
+
+std::map<std::string, std::string> Python::locate(const Strings& names) const {
+  std::map<std::string, std::string> files;
+  if (names.empty()) return files;
+  const std::string output = run_script(executable, "-B", "locate.py", names);
+  auto name = names.begin();
+  for (const std::string& piece : split(output, {"\0", 1})) {
+    if (piece.starts_with('=') && name != names.end()) files[*name++] = piece.substr(1);
+  }
+  return files;
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "util/file.h"
+#include "util/text.h"
+#include "wheel/record.h"
+
+namespace jaxstack {
+
+// A distribution in site-packages, as its `.dist-info` folder describes it.
+class InstalledDistribution {
+ public:
+  // More than one means that an installer was interrupted or bypassed.
+  static std::vector<InstalledDistribution> find(const fs::path& site_packages,
+                                                 const std::string& normalized_name);
+
+  const fs::path& info_folder() const { return info_folder_; }
+  fs::path record_path() const { return info_folder_ / "RECORD"; }
+  Record record() const;
+  std::string version() const;
+  // "version 1.0 from a package index, by pip".
+  std::string provenance() const;
+
+ private:
+  explicit InstalledDistribution(fs::path info_folder) : info_folder_(std::move(info_folder)) {}
+
+  fs::path info_folder_;
+};
+
+// The SHA-256 of each file that came out of the wheel, by its path from site-packages. What
+// installers add (bytecode, scripts, their own notes) is left out.
+std::map<std::string, std::string> wheel_contents(const Record& record);
+
+// The outermost importable names among these paths, each with the file that it should load.
+// Below a namespace package the names are dotted.
+std::map<std::string, std::string> top_level_modules(const Strings& paths);
+
+// Files in site-packages that are not among `paths` but that Python prefers to one that is,
+// such as `m.cpython-312-x86_64-linux-gnu.so` beside `m.so`.
+Strings preferred_siblings(const fs::path& site_packages, const Strings& paths);
+
+// Removes these files, their bytecode, and the folders that become empty.
+void remove_installed_files(const fs::path& site_packages, const Strings& paths);
+
+}  // namespace jaxstack
