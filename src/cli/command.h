@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "util/process.h"
+#include "workspace/workspace.h"
+
+namespace jaxstack {
+
+// One option or operand. The parser and the shell completions are both made from these.
+struct Option {
+  std::string name;   // "--full"; without dashes, an operand.
+  std::string value;  // Its placeholder in the help; empty for a switch.
+  std::string help;
+  std::string setting = {};  // The key that it sets, if any.
+  bool many = false;
+  bool required = false;
+  Strings choices = {};
+};
+
+// What a command was given.
+class Invocation {
+ public:
+  Invocation(Runner runner, std::map<std::string, Strings> given, SettingValues settings)
+      : runner_(runner), given_(std::move(given)), settings_(std::move(settings)) {}
+
+  const Runner& runner() const { return runner_; }
+  bool has(const std::string& name) const { return given_.contains(name); }
+  Strings all(const std::string& name) const { return has(name) ? given_.at(name) : Strings(); }
+  std::string one(const std::string& name) const { return has(name) ? given_.at(name).back() : ""; }
+  // The options that stand for settings.
+  const SettingValues& settings() const { return settings_; }
+  Workspace workspace() const { return Workspace::find(fs::current_path(), settings_); }
+
+ private:
+  Runner runner_;
+  std::map<std::string, Strings> given_;
+  SettingValues settings_;
+};
+
+struct Subcommand {
+  std::string name;
+  std::string help;
+  std::vector<Option> options;
+  Exit (*run)(const Invocation&);
+};
+
+// Options that several commands take.
+inline Option dry_run_option() {
+  return {"--dry-run", "", "Print the commands and change nothing"};
+}
+inline Option json_option() { return {"--json", "", "Print the result as JSON"}; }
+inline Option profile_option() {
+  return {"--profile", "NAME", "Build with this profile", "profile"};
+}
+inline Option wheels_operand() {
+  return {.name = "wheel",
+          .value = "WHEEL",
+          .help = "The recipe's wheels; by default, its default ones",
+          .many = true};
+}
+
+// In the order of the help.
+std::vector<Subcommand> subcommands();
+
+Subcommand new_command();
+Subcommand develop_command();
+Subcommand refresh_command();
+Subcommand build_command();
+Subcommand install_command();
+Subcommand clean_command();
+Subcommand status_command();
+Subcommand config_command();
+Subcommand run_command();
+Subcommand completion_command();
+
+}  // namespace jaxstack

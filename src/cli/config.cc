@@ -1,0 +1,56 @@
+#include "cli/command.h"
+
+namespace jaxstack {
+namespace {
+
+Exit set_values(const Invocation& call) {
+  SettingValues values;
+  for (const std::string& pair : call.all("--set")) {
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string::npos) {
+      throw usage_error(fmt::format("--set cannot be \"{}\"", pair), "write it as KEY=VALUE");
+    }
+    const std::string key = trim(pair.substr(0, equals));
+    values[key] = parse_setting(key, trim(pair.substr(equals + 1)), "--set", fs::current_path());
+  }
+  // Loading with the values in place refuses those that would break the workspace.
+  const Workspace workspace = Workspace::find(fs::current_path(), values);
+  const auto lock = workspace.lock(call.runner());
+  workspace.store(call.runner(), values);
+  return Exit::done;
+}
+
+Exit run_config(const Invocation& call) {
+  if (call.has("--set")) return set_values(call);
+  const Workspace workspace = call.workspace();
+  Json result = Json::object();
+  for (const auto& [key, setting] : workspace.settings.values) {
+    if (call.has("--json")) {
+      result[key] = {
+          {"value", std::visit([](const auto& value) { return Json(value); }, setting.value)},
+          {"origin", setting.origin}};
+    } else {
+      Console::result(fmt::format(
+          "{:<48} {}", key + " = " + setting.as_toml(),
+          Console::styled(Style::dim, "# " + relative_inside(setting.origin, workspace.root))));
+    }
+  }
+  if (call.has("--json")) Console::result(to_text(result));
+  return Exit::done;
+}
+
+}  // namespace
+
+Subcommand config_command() {
+  return {"config",
+          "Show each setting with its origin, or change one",
+          {{.name = "--set",
+            .value = "KEY=VALUE",
+            .help = "Store a setting in jaxstack.toml",
+            .many = true},
+           json_option(),
+           dry_run_option()},
+          run_config};
+}
+
+}  // namespace jaxstack

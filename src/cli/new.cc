@@ -1,0 +1,37 @@
+#include "cli/command.h"
+#include "scaffold/new_project.h"
+#include "util/shell.h"
+
+namespace jaxstack {
+namespace {
+
+Exit run_new(const Invocation& call) {
+  const std::string package =
+      create_project(call.runner(), resolve_path(fs::current_path(), call.one("dir")));
+  if (call.runner().dry_run()) return Exit::done;
+  call.runner().console().note(
+      fmt::format("Created the package {0}. Try it:\n  cd {1}\n"
+                  "  jaxstack run -- python -c \"import {0}, jax; "
+                  "print(jax.jit({0}.scale)(jax.numpy.ones(3)))\"",
+                  package, shell_quote(call.one("dir"))));
+  return Exit::done;
+}
+
+}  // namespace
+
+Subcommand new_command() {
+  return {"new",
+          "Create a JAX kernel extension",
+          {{.name = "dir",
+            .value = "DIR",
+            .help = "Its folder, which also names the package",
+            .required = true},
+           {.name = "--backend",
+            .value = "NAME",
+            .help = "Where the kernels run: cpu",
+            .choices = {"cpu"}},
+           dry_run_option()},
+          run_new};
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,53 @@
+#include "cli/refresh_output.h"
+
+namespace jaxstack {
+namespace {
+
+// In the order in which they happen, with the total last.
+std::vector<std::pair<std::string, double>> phases_of(const RefreshReport& report) {
+  std::vector<std::pair<std::string, double>> phases;
+  double total = 0;
+  for (const char* name : {"wait", "setup", "bazel", "pack", "install"}) {
+    const auto found = report.seconds.find(name);
+    total += phases.emplace_back(name, found == report.seconds.end() ? 0 : found->second).second;
+  }
+  phases.emplace_back("total", total);
+  return phases;
+}
+
+}  // namespace
+
+void show_refresh(const Runner& runner, const Workspace& workspace, const RefreshReport& report) {
+  if (runner.dry_run()) return;
+  for (const WheelOutcome& outcome : report.wheels) {
+    const std::string what = outcome.action == Action::unchanged ? "up to date"
+                             : outcome.action == Action::patched
+                                 ? "replaced " + summarize(outcome.libraries, 8)
+                                 : fmt::format("{} {}", name_of(outcome.action),
+                                               relative_inside(outcome.file, workspace.root));
+    runner.console().note(outcome.wheel + ": " + what);
+  }
+  Strings parts;
+  const auto phases = phases_of(report);
+  for (const auto& [name, seconds] : phases) {
+    if (name != "total" && seconds >= 0.005)
+      parts.push_back(fmt::format("{} {:.2f}", name, seconds));
+  }
+  runner.console().note(
+      fmt::format("Done in {:.2f} s ({})", phases.back().second, join(parts, ", ")));
+}
+
+Json refresh_json(const RefreshReport& report) {
+  Json result = {{"wheels", Json::array()}};
+  for (const WheelOutcome& outcome : report.wheels) {
+    result["wheels"].push_back({{"name", outcome.wheel},
+                                {"action", name_of(outcome.action)},
+                                {"reason", outcome.reason.empty() ? Json() : Json(outcome.reason)},
+                                {"replaced", outcome.libraries},
+                                {"file", outcome.file.empty() ? Json() : Json(outcome.file)}});
+  }
+  for (const auto& [name, seconds] : phases_of(report)) result["seconds"][name] = seconds;
+  return result;
+}
+
+}  // namespace jaxstack

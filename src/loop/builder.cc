@@ -1,0 +1,152 @@
+#include "loop/builder.h"
+
+#include "util/embedded.h"
+#include "util/hash.h"
+
+namespace jaxstack {
+namespace {
+
+constexpr const char* kInputsGroup = "jaxstack_inputs";
+
+fs::path aspect_folder(const Workspace& workspace) { return workspace.state() / "aspect"; }
+
+WheelInputs inputs_of(const WheelPlan& plan, const BuildEvents& events) {
+  const std::string& target = plan.command.targets.at(0);
+  WheelInputs inputs = {
+      events.files(target, kInputsGroup), {}, events.digests_are_sha256, events.finished_at};
+  if (inputs.files.empty()) {
+    throw Error(fmt::format("Bazel did not report what goes into {}", target),
+                "the wheel's `target` must name one rule, not a pattern or a file");
+  }
+  for (const auto& [name, file] : inputs.files) {
+    const bool unreported = file.digest.empty() && fs::is_regular_file(file.path);
+    inputs.digests[name] = unreported ? sha256_of(File::open(file.path)) : file.digest;
+  }
+  // A packing program also depends on how it is called.
+  if (plan.command.verb == "run") {
+    inputs.digests["arguments.jaxstack_command"] = sha256(join(plan.command.run_arguments, "\n"));
+  }
+  return inputs;
+}
+
+// The command without what only packing needs.
+BazelCommand shared_part(BazelCommand command) {
+  command.verb = "build";
+  command.targets.clear();
+  command.run_arguments.clear();
+  return command;
+}
+
+fs::path only_wheel(const WheelPlan& plan, std::vector<fs::path> files) {
+  std::erase_if(files, [](const fs::path& file) { return file.extension() != ".whl"; });
+  if (files.size() == 1) return files[0];
+  throw Error(
+      fmt::format("{} made {} wheels instead of one", plan.command.targets.at(0), files.size()),
+      "check the wheel's `target` and `run_arguments` in the recipe");
+}
+
+bool is_intact(const Workspace& workspace, const PackedWheel& packed) {
+  const fs::path file = workspace.dist() / packed.file_name;
+  return fs::is_regular_file(file) && sha256_of(File::open(file)) == packed.sha256;
+}
+
+}  // namespace
+
+bool is_packing_command(const std::string& input) { return input.ends_with(".jaxstack_command"); }
+
+Builder::Builder(const Runner& runner, const Workspace& workspace, Timings& timings)
+    : runner_(runner), workspace_(workspace), timings_(timings) {
+  if (runner.dry_run()) return;
+  for (const auto& [name, content] : embedded_folder("runtime/bazel")) {
+    update_file(aspect_folder(workspace) / name, content);
+  }
+  for (const char* marker : {"BUILD.bazel", "WORKSPACE"}) {
+    update_file(aspect_folder(workspace) / marker, "");
+  }
+}
+
+BuildEvents Builder::call(BazelCommand command, const std::string& output_groups) const {
+  // None of these is part of Bazel's configuration, so every action is shared with a plain build.
+  append(command.options,
+         {"--override_repository=jaxstack_aspect=" + aspect_folder(workspace_).string(),
+          "--aspects=@@jaxstack_aspect//:inputs.bzl%wheel_inputs",
+          "--output_groups=" + output_groups});
+  return run_bazel(runner_, std::move(command), workspace_.state() / "build-events.json");
+}
+
+std::vector<WheelInputs> Builder::build_inputs(const std::vector<WheelPlan>& plans) const {
+  std::vector<WheelInputs> inputs(plans.size());
+  std::vector<bool> done(plans.size());
+  for (std::size_t first = 0; first < plans.size(); ++first) {
+    if (done[first]) continue;
+    const BazelCommand shared = shared_part(plans[first].command);
+    BazelCommand command = shared;
+    std::vector<std::size_t> members;
+    for (std::size_t i = first; i < plans.size(); ++i) {
+      if (shared_part(plans[i].command) != shared) continue;
+      members.push_back(i);
+      done[i] = true;
+      command.targets.push_back(plans[i].command.targets.at(0));
+    }
+    timings_.enter("bazel");
+    const BuildEvents events = call(command, kInputsGroup);
+    timings_.enter("install");
+    if (runner_.dry_run()) continue;
+    for (const std::size_t i : members) inputs[i] = inputs_of(plans[i], events);
+  }
+  return inputs;
+}
+
+fs::path Builder::pack(const WheelPlan& plan, WheelInputs& inputs, bool reuse) const {
+  timings_.enter("pack");
+  const std::string& name = plan.wheel->name;
+  const std::optional<PackedWheel> earlier = PackedWheel::load(workspace_, name);
+  if (reuse && earlier && earlier->inputs == inputs.digests &&
+      earlier->configuration == plan.configuration && is_intact(workspace_, *earlier)) {
+    return workspace_.dist() / earlier->file_name;
+  }
+  if (!runner_.dry_run()) {
+    fs::remove_all(plan.output);
+    fs::create_directories(plan.output);
+  }
+  const BuildEvents events = call(plan.command, std::string("+") + kInputsGroup);
+  if (runner_.dry_run()) return workspace_.dist() / (plan.wheel->distribution + "-*.whl");
+  inputs = inputs_of(plan, events);
+
+  std::vector<fs::path> made = list_directory(plan.output);
+  if (plan.command.verb == "build") {
+    for (const auto& entry : events.files(plan.command.targets.at(0), "default")) {
+      made.push_back(entry.second.path);
+    }
+  }
+  const fs::path built = only_wheel(plan, made);
+  make_ignored_folder(workspace_.dist());
+  const fs::path staged = workspace_.dist() / ("." + name + ".tmp");
+  const File copy = File::create(staged, 0644);
+  try {
+    copy.copy_from(File::open(built));
+  } catch (const Error&) {
+    fs::remove(staged);
+    throw;
+  }
+  remove_packed(runner_, workspace_, name);
+  const PackedWheel packed = {built.filename(), sha256_of(copy), plan.configuration,
+                              inputs.digests};
+  packed.save(workspace_, name);
+  move_into_place(staged, workspace_.dist() / packed.file_name);
+  fs::remove_all(plan.output);
+  return workspace_.dist() / packed.file_name;
+}
+
+std::optional<fs::path> remove_packed(const Runner& runner, const Workspace& workspace,
+                                      const std::string& wheel) {
+  const std::optional<PackedWheel> packed = PackedWheel::load(workspace, wheel);
+  if (!packed) return std::nullopt;
+  const fs::path file = workspace.dist() / packed->file_name;
+  if (runner.skips("remove " + file.string())) return std::nullopt;
+  const bool removed = fs::remove(file);
+  PackedWheel::forget(workspace, wheel);
+  return removed ? std::optional(file) : std::nullopt;
+}
+
+}  // namespace jaxstack

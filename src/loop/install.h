@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "loop/builder.h"
+#include "loop/inspect.h"
+#include "workspace/environment.h"
+
+namespace jaxstack {
+
+// A whole wheel on its way into the environment.
+struct WheelInstall {
+  const WheelRecipe* wheel = nullptr;
+  fs::path file;
+  const WheelInputs* inputs = nullptr;
+  bool cut_short = false;  // Whether the last install was.
+  Receipt* receipt = nullptr;
+};
+
+// Installs exactly these files and checks the result. Each receipt is saved as pending first,
+// then filled in; the caller adds the origin and saves it.
+void install_wheels(const Workspace& workspace, const Environment& environment,
+                    const Python& python, const std::vector<WheelInstall>& installs);
+
+// Copies files that someone edited in the environment into the workspace's state, and says where.
+void rescue_edits(const Workspace& workspace, const Python& python, const Strings& paths);
+
+}  // namespace jaxstack

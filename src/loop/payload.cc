@@ -1,0 +1,149 @@
+#include "loop/payload.h"
+
+#include "binary/search_path_edit.h"
+#include "util/hash.h"
+#include "wheel/installed.h"
+
+namespace jaxstack {
+namespace {
+
+bool could_be_library(const std::string& input) {
+  const std::string name = fs::path(input).filename();
+  return name.ends_with(".so") || contains(name, ".so.");
+}
+
+std::optional<Library> find_input(const std::string& path, const std::string& sha256,
+                                  const WheelInputs& inputs, const fs::path& site_packages) {
+  if (!ElfFile::is_elf(site_packages / path)) return std::nullopt;
+  const ElfFile installed(site_packages / path);
+  std::vector<Library> found;
+  for (const auto& [input, file] : inputs.files) {
+    if (!could_be_library(input) || !fs::is_regular_file(file.path) ||
+        !ElfFile::is_elf(file.path)) {
+      continue;
+    }
+    const ElfFile built(file.path);
+    if (file.digest == sha256 || same_apart_from_search_path(built, installed)) {
+      found.push_back({input, path, built.search_path(), installed.search_path()});
+    }
+  }
+  // Libraries that are equal today may not be tomorrow, so the name must settle it.
+  if (found.size() > 1) {
+    std::erase_if(found, [&](const Library& library) {
+      return fs::path(library.input).filename() != fs::path(path).filename();
+    });
+  }
+  return found.size() == 1 ? std::optional(found[0]) : std::nullopt;
+}
+
+std::string describe_change(const std::string& input, const Inputs& before, const Inputs& after) {
+  return short_name(input) + (!before.contains(input)  ? " is new"
+                              : !after.contains(input) ? " is gone"
+                                                       : " changed");
+}
+
+// Returns the SHA-256 of the copy.
+std::string copy_library(const Library& library, const WheelInputs& inputs, const File& copy) {
+  const BuiltFile& built = inputs.files.at(library.input);
+  const ElfFile source(built.path);
+  const std::string signature = file_signature(built.path);
+  const std::vector<ByteEdit> edits = plan_search_path(source, library.packaged);
+  // Bazel's digest is the one that RECORD wants, unless another build has rewritten the file.
+  const bool as_reported = change_time(source.file().info()) <= inputs.built_at + 1'000'000;
+  const bool comparable = inputs.digests_are_sha256 || built.digest.empty();
+  std::string sha256 = inputs.digests.at(library.input);
+  const bool replaced = !as_reported && comparable && sha256_of(source.file()) != sha256;
+  if (edits.empty() && comparable) {
+    copy.copy_from(source.file());
+  } else {
+    sha256 = copy_with_edits(source.file(), edits, copy);
+  }
+  if (replaced || file_signature(built.path) != signature) {
+    throw Error(fmt::format("another build changed {}", built.path.string()),
+                "run the command again when that build has ended");
+  }
+  return sha256;
+}
+
+}  // namespace
+
+std::vector<Library> learn_payload(const Strings& patterns, const WheelInputs& inputs,
+                                   const Receipt& receipt, const fs::path& site_packages) {
+  std::vector<Library> payload;
+  Strings unexplained;
+  for (const auto& [path, file] : receipt.files) {
+    if (!matches_any(patterns, path)) continue;
+    if (auto library = find_input(path, file.sha256, inputs, site_packages)) {
+      payload.push_back(*library);
+    } else {
+      unexplained.push_back(path);
+    }
+  }
+  if (!unexplained.empty()) {
+    Console::warn("the packaging does more than copy " + summarize(unexplained),
+                  "changes there will install the whole wheel");
+  }
+  return payload;
+}
+
+std::string why_not_patchable(const Receipt& receipt, const WheelInputs& inputs) {
+  Strings reasons;
+  bool command_changed = false;
+  for (const std::string& input : differing_keys(receipt.inputs, inputs.digests)) {
+    const auto library = std::find_if(receipt.payload.begin(), receipt.payload.end(),
+                                      [&](const Library& known) { return known.input == input; });
+    if (is_packing_command(input)) {
+      command_changed = true;
+    } else if (library == receipt.payload.end() || !inputs.files.contains(input) ||
+               !ElfFile::is_elf(inputs.files.at(input).path)) {
+      reasons.push_back(describe_change(input, receipt.inputs, inputs.digests));
+    } else if (ElfFile(inputs.files.at(input).path).search_path() != library->linked) {
+      // There is no telling what the packaging makes of the new one.
+      reasons.push_back(short_name(input) + " is linked with another RUNPATH");
+    }
+  }
+  if (reasons.empty() && command_changed) return "its packaging or version changed";
+  return summarize(reasons);
+}
+
+StagedPatch::StagedPatch(const Receipt& receipt, const WheelInputs& inputs, const Strings& damaged,
+                         fs::path site_packages, const fs::path& staging_folder)
+    : site_packages_(std::move(site_packages)), inputs_(inputs.digests) {
+  for (const Library& library : receipt.payload) {
+    if (inputs_.at(library.input) == receipt.inputs.at(library.input) &&
+        !contains(damaged, library.path)) {
+      continue;
+    }
+    fs::create_directories(staging_folder);
+    struct stat installed {};
+    const bool exists = stat((site_packages_ / library.path).c_str(), &installed) == 0;
+    const File copy = File::create(staging_folder / std::to_string(files_.size()), 0755);
+    if (exists) fchmod(copy.descriptor(), installed.st_mode & 0777);
+    files_[library.path] = {copy.path(), copy_library(library, inputs, copy)};
+  }
+  if (files_.empty()) return;
+
+  const InstalledDistribution distribution =
+      InstalledDistribution::find(site_packages_, receipt.distribution).at(0);
+  Record record = distribution.record();
+  for (RecordEntry& entry : record) {
+    const auto staged = files_.find(entry.path);
+    if (staged != files_.end())
+      entry.set_content(staged->second.sha256, fs::file_size(staged->second.file));
+  }
+  record_ = distribution.record_path();
+  staged_record_ = staging_folder / "RECORD";
+  File::create(staged_record_, 0644).write_at(0, format_record(record));
+}
+
+void StagedPatch::commit(Receipt& receipt) const {
+  for (const auto& [path, staged] : files_) {
+    fs::create_directories((site_packages_ / path).parent_path());
+    move_into_place(staged.file, site_packages_ / path);
+    receipt.files[path] = {staged.sha256, file_signature(site_packages_ / path)};
+  }
+  if (!files_.empty()) move_into_place(staged_record_, record_);
+  receipt.inputs = inputs_;
+}
+
+}  // namespace jaxstack

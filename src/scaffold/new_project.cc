@@ -1,0 +1,96 @@
+#include "scaffold/new_project.h"
+
+#include <cctype>
+
+#include "tools/bazel.h"
+#include "tools/git.h"
+#include "util/embedded.h"
+
+namespace jaxstack {
+namespace {
+
+// The name that the template's files use.
+constexpr std::string_view kTemplateName = "myproject";
+
+// Keywords of Python and C++, and names that the project's own code or dependencies have.
+constexpr std::string_view kTakenNames =
+    "and as assert async auto await bool break case catch char class const continue def default "
+    "del delete do double elif else enum except export extern false finally float for friend from "
+    "global goto if import in inline int is lambda long namespace new nonlocal not operator or "
+    "pass "
+    "private protected public raise register return short signed static struct switch template "
+    "this throw true try typedef union unsigned using virtual void volatile while with xor yield "
+    "bazel_tools external jax jaxlib math mathlib ml_dtypes nanobind numpy os pip python_env "
+    "random "
+    "rules_cc scipy std sys test time types xla";
+
+// Bazelisk follows .bazelversion, but a plain Bazel 7 is what it is.
+std::string bazel_version_for(const Runner& runner, const fs::path& directory) {
+  constexpr const char* kTested = "7.7.1";
+  write_file(directory / ".bazelversion", std::string(kTested) + "\n");
+  try {
+    const std::string found = bazel_version(runner, "bazel", directory);
+    return found.starts_with("7.") ? found : kTested;
+  } catch (const Error& error) {
+    if (error.status() == Exit::interrupted) throw;
+    return kTested;  // The first build says what is wrong with Bazel.
+  }
+}
+
+void write_project(const Runner& runner, const fs::path& directory, const std::string& package) {
+  for (const auto& [path, content] : embedded_folder("templates/project")) {
+    // Named so in the template, where a real dot file would act on jaxstack's own repository.
+    const std::string name = replace_all(replace_all(path, "dot_", "."), kTemplateName, package);
+    write_file(directory / name, replace_all(std::string(content), kTemplateName, package));
+  }
+  write_file(directory / "jaxstack.toml", embedded_folder("templates").at("jaxstack.toml"));
+  write_file(directory / ".bazelversion", bazel_version_for(runner, directory) + "\n");
+  Git(runner, directory).init_and_commit("Create " + package);
+}
+
+}  // namespace
+
+std::string package_name_for(const std::string& folder_name) {
+  std::string name = join(split(lower(folder_name), " -._"), "_");
+  const auto allowed = [](unsigned char c) { return c == '_' || std::isalnum(c) != 0; };
+  if (name.empty() || name.size() > 64 || std::isalpha(static_cast<unsigned char>(name[0])) == 0 ||
+      !std::all_of(name.begin(), name.end(), allowed)) {
+    throw usage_error(fmt::format("`{}` cannot name a Python package", folder_name),
+                      "start with a letter, and use up to 64 ASCII letters, digits, `-` and `_`");
+  }
+  if (contains(split(kTakenNames, " "), name)) {
+    throw usage_error(
+        fmt::format("`{}` cannot name the package: it is a keyword or already a module", name),
+        fmt::format("choose another, such as {}_ops", name));
+  }
+  return name;
+}
+
+std::string create_project(const Runner& runner, const fs::path& directory) {
+  std::string package = package_name_for(directory.filename());
+  const bool existed = fs::exists(fs::symlink_status(directory));
+  if (existed && (!fs::is_directory(directory) || !fs::is_empty(directory))) {
+    throw usage_error(directory.string() + " already exists and is not an empty folder",
+                      "choose another name");
+  }
+  if (runner.skips(fmt::format("create the package {} in {}", package, directory.string()))) {
+    return package;
+  }
+  // Made aside, so that a failure leaves no half project.
+  const fs::path staged = directory.parent_path() / ("." + package + ".jaxstack-new");
+  fs::remove_all(staged);
+  try {
+    write_project(runner, staged, package);
+    // An existing folder may be the shell's own, so it is filled and not replaced.
+    if (!existed) fs::rename(staged, directory);
+    for (const fs::path& entry : list_directory(staged))
+      fs::rename(entry, directory / entry.filename());
+  } catch (...) {
+    fs::remove_all(staged);
+    throw;
+  }
+  fs::remove(staged);
+  return package;
+}
+
+}  // namespace jaxstack

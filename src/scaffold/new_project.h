@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "util/process.h"
+
+namespace jaxstack {
+
+// The Python package for a project in a folder of this name: "My-Kernels" gives "my_kernels".
+std::string package_name_for(const std::string& folder_name);
+
+// Creates a kernel extension as a git repository, in a folder that is absent or empty.
+// Returns the package's name.
+std::string create_project(const Runner& runner, const fs::path& directory);
+
+}  // namespace jaxstack

@@ -1,0 +1,164 @@
+#include "workspace/environment.h"
+
+#include "util/shell.h"
+
+namespace jaxstack {
+namespace {
+
+constexpr int kNoteVersion = 1;
+
+struct Note {
+  std::string path;  // Where the environment was, which its scripts have built in.
+  bool creating = false;
+  std::string installing = {};                       // Whose requirements, while that lasts.
+  std::map<std::string, Strings> requirements = {};  // As last installed, by who asked.
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Note, path, creating, installing, requirements)
+
+Note load_note(const fs::path& prefix) {
+  return load_state_as<Note>(prefix / "jaxstack.json", kNoteVersion).value_or(Note());
+}
+
+void save_note(const fs::path& prefix, const Note& note) {
+  save_state(prefix / "jaxstack.json", kNoteVersion, note);
+}
+
+// Console scripts and `activate` name the environment's folder. Each is replaced, not edited.
+void relocate(const fs::path& prefix, const std::string& old_prefix) {
+  constexpr std::uintmax_t kLargestScript = 1 << 20;
+  for (const fs::path& script : list_directory(prefix / "bin")) {
+    if (!fs::is_regular_file(fs::symlink_status(script)) ||
+        fs::file_size(script) > kLargestScript) {
+      continue;
+    }
+    const std::string before = read_file(script);
+    if (contains(before, {"\0", 1})) continue;
+    std::string after = before;
+    // Both installers use the second form where a path does not fit into `#!`.
+    const bool direct = before.starts_with("#!" + old_prefix + "/bin/python");
+    const bool through_shell = before.starts_with("#!/bin/sh\n'''exec' ");
+    if (direct || through_shell) {
+      const std::size_t body = before.find('\n', direct ? 0 : before.find("\n' '''") + 1);
+      after = fmt::format(
+          "#!/bin/sh\n'''exec' \"$(dirname -- \"$(realpath -- \"$0\")\")/python\" "
+          "\"$0\" \"$@\"\n' '''{}",
+          before.substr(std::min(body, before.size())));
+    } else if (script.filename().string().starts_with("activate") &&
+               !(prefix.string().starts_with(old_prefix) && contains(before, prefix.string()))) {
+      after = replace_all(before, old_prefix, prefix.string());
+    }
+    if (after != before) write_file(script, after, File::open(script).info().st_mode & 0777);
+  }
+}
+
+// Neither installer replaces a package whose RECORD was never written.
+void remove_half_installed(const fs::path& site_packages) {
+  for (const fs::path& entry : list_directory(site_packages)) {
+    if (entry.extension() == ".dist-info" && !fs::exists(entry / "RECORD")) fs::remove_all(entry);
+  }
+}
+
+}  // namespace
+
+std::optional<Python> Environment::find() const {
+  if (!fs::exists(interpreter())) return std::nullopt;
+  return Python::describe(workspace_.cache(false), interpreter());
+}
+
+fs::path Environment::base_interpreter() const {
+  const std::string& name = workspace_.settings.python_executable;
+  // An activated environment cannot be its own base.
+  Strings folders = split(environment_variable("PATH"), ":");
+  std::erase(folders, (prefix_ / "bin").string());
+  const std::optional<fs::path> found = find_program(name, join(folders, ":"));
+  if (!found) {
+    throw usage_error(fmt::format("cannot find Python as `{}`", name),
+                      "install it, or run `jaxstack config --set python.executable=PATH`");
+  }
+  return *found;
+}
+
+Python Environment::ensure() const {
+  const AnswerCache cache = workspace_.cache(!runner_.dry_run());
+  const std::string shown = relative_inside(prefix_, workspace_.root);
+  Note note = load_note(prefix_);
+  if (note.creating || !fs::exists(interpreter())) {
+    const std::vector<fs::path> entries = list_directory(prefix_);
+    const bool unused = std::all_of(entries.begin(), entries.end(), [](const fs::path& entry) {
+      return contains(entry.filename().string(), "jaxstack.json");
+    });
+    if (!note.creating && !unused) {
+      throw Error(
+          fmt::format("{} has no working bin/python", prefix_.string()),
+          fmt::format("to have it made again, remove it: rm -r {}", shell_quote(prefix_.string())));
+    }
+    const Python base = Python::describe(cache, base_interpreter());
+    runner_.console().note(fmt::format("Creating {} with Python {}", shown, base.version));
+    if (!runner_.dry_run()) {
+      // All that is here came from an attempt that did not finish.
+      for (const fs::path& entry : entries) {
+        if (entry.filename() != "jaxstack.json") fs::remove_all(entry);
+      }
+      save_note(prefix_, {.path = prefix_, .creating = true});
+    }
+    installer().create_environment(base.executable);
+    if (runner_.dry_run()) return {interpreter(), base.version, {}};
+    write_file(prefix_ / ".gitignore", "*\n");
+    save_note(prefix_, {.path = prefix_});
+  } else if (!note.path.empty() && note.path != prefix_ &&
+             !runner_.skips("point the scripts of " + shown + " at its new place")) {
+    std::error_code ignored;
+    if (!fs::equivalent(note.path, prefix_, ignored)) {
+      runner_.console().note(
+          fmt::format("{} has moved from {}; updating its scripts", shown, note.path));
+      relocate(prefix_, note.path);
+      note.path = prefix_;
+      save_note(prefix_, note);
+    }
+  }
+
+  Python python = Python::describe(cache, interpreter());
+  const Setting& chosen = workspace_.settings.values.at("python.executable");
+  if (chosen.origin != "default") {
+    const std::string wanted = Python::describe(cache, base_interpreter()).version;
+    if (wanted != python.version) {
+      throw usage_error(
+          fmt::format("{} asks for Python {}, but {} has {}", chosen.origin, wanted, shown,
+                      python.version),
+          "remove that environment, or keep both with `jaxstack config --set python.venv=.venv-" +
+              wanted + "`");
+    }
+  }
+  return python;
+}
+
+void Environment::require(const std::string& owner, const Strings& requirements, bool again) const {
+  Note note = load_note(prefix_);
+  Strings installed;
+  for (const auto& entry : note.requirements) append(installed, entry.second);
+  const auto is_met = [&](const std::string& wanted) {
+    return !again && contains(installed, wanted);
+  };
+  if (std::all_of(requirements.begin(), requirements.end(), is_met)) return;
+  runner_.console().note("Installing " + join(requirements, " "));
+  if (runner_.dry_run()) return installer().install_requirements(requirements, false);
+
+  const bool was_cut_short = note.installing == owner;
+  if (!note.installing.empty()) remove_half_installed(find().value_or(Python()).site_packages);
+  note.installing = owner;
+  note.requirements.erase(owner);
+  note.path = prefix_;
+  save_note(prefix_, note);
+  installer().install_requirements(requirements, was_cut_short);
+  note.installing.clear();
+  note.requirements[owner] = requirements;
+  save_note(prefix_, note);
+}
+
+Variables Environment::variables() const {
+  return {{"VIRTUAL_ENV", prefix_},
+          {"PATH", (prefix_ / "bin").string() + ":" + environment_variable("PATH")},
+          {"PYTHONHOME", ""}};
+}
+
+}  // namespace jaxstack

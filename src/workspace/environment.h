@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+
+#include "tools/installer.h"
+#include "tools/python.h"
+#include "workspace/workspace.h"
+
+namespace jaxstack {
+
+// The workspace's virtual environment. What jaxstack has done to it is noted inside it, so the
+// note goes when the environment does.
+class Environment {
+ public:
+  Environment(const Runner& runner, const Workspace& workspace)
+      : runner_(runner), workspace_(workspace), prefix_(workspace.settings.venv) {}
+
+  const fs::path& prefix() const { return prefix_; }
+  fs::path interpreter() const { return prefix_ / "bin/python"; }
+  Installer installer() const { return {runner_, workspace_.settings.installer, prefix_}; }
+
+  // Empty if there is no environment. Changes nothing.
+  std::optional<Python> find() const;
+  // Creates it, or mends it after a move. The caller holds the workspace's lock.
+  Python ensure() const;
+  // Installs the requirements in place of what `owner` asked for before. Without `again`, does
+  // nothing if all of them have been installed.
+  void require(const std::string& owner, const Strings& requirements, bool again = false) const;
+
+  // What `activate` would set.
+  Variables variables() const;
+
+ private:
+  fs::path base_interpreter() const;
+
+  const Runner& runner_;
+  const Workspace& workspace_;
+  fs::path prefix_;
+};
+
+}  // namespace jaxstack

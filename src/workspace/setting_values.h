@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <variant>
+
+#include "util/file.h"
+#include "util/text.h"
+
+namespace jaxstack {
+
+inline constexpr int kSettingsVersion = 1;
+
+enum class SettingKind : std::uint8_t {
+  text,
+  path,     // Made absolute, from the folder of the file that gives it. Empty stays empty.
+  program,  // A name to find on PATH, or a path.
+  words,    // A list; outside a file, split as a shell would.
+  names,    // A list; outside a file, split at commas, semicolons and spaces.
+  count,
+  boolean,
+};
+
+struct SettingSpec {
+  std::string_view key;  // A `*` stands for the name of a source or a profile.
+  SettingKind kind;
+  std::string_view otherwise = {};
+  std::string_view choices = {};  // Separated by spaces.
+};
+
+// Every setting there is.
+std::span<const SettingSpec> setting_specs();
+
+struct Setting {
+  std::variant<std::string, Strings, bool, std::int64_t> value;
+  std::string origin;
+
+  std::string as_toml() const;
+};
+
+// Values by dotted key. Only Settings and `jaxstack config` look at them in this form.
+using SettingValues = std::map<std::string, Setting>;
+
+// Nothing if the file does not exist.
+SettingValues read_settings_file(const fs::path& path);
+
+// A value as typed in a flag or a variable; relative paths start at `base`.
+Setting parse_setting(const std::string& key, const std::string& text, const std::string& origin,
+                      const fs::path& base);
+
+// "bazel.path" is JAXSTACK_BAZEL_PATH.
+std::string variable_for(const std::string& key);
+
+// Writes the values into the file and keeps its comments. Paths below its folder become relative.
+void store_settings(const fs::path& path, const SettingValues& values);
+
+}  // namespace jaxstack

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tools/git.h"
+
+namespace jaxstack {
+
+struct Source {
+  std::string name;
+  fs::path path;
+  Strings ignore;  // Patterns for files that no wheel depends on.
+};
+
+struct FileChange {
+  GitEntry committed;
+  GitEntry present;
+
+  bool operator==(const FileChange&) const = default;
+};
+
+// What a source's files are: a commit, and the content of each file that differs from it.
+// Outside git there is no commit, and every file is listed by its size and times.
+struct SourceState {
+  std::string name;
+  std::string path;
+  std::string commit;
+  std::string branch;
+  std::map<std::string, FileChange> changes;
+
+  bool operator==(const SourceState&) const = default;
+};
+
+using SourceStates = std::vector<SourceState>;
+
+// Reads all sources side by side.
+SourceStates read_sources(const Runner& runner, const std::vector<Source>& sources);
+
+// The files whose content differs between two states of a source. Committing changes none.
+Strings changed_files(const Runner& runner, const Source& source, const SourceState& before,
+                      const SourceState& after);
+
+// Whether an uncommitted file was written between that time and now.
+bool written_since(const SourceStates& states, std::int64_t time);
+
+}  // namespace jaxstack

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "util/json.h"
+#include "util/lock.h"
+#include "workspace/recipe.h"
+#include "workspace/settings.h"
+#include "workspace/source_state.h"
+
+namespace jaxstack {
+
+// A folder with jaxstack.toml: its settings, its recipe, and where its state is.
+struct Workspace {
+  fs::path root;
+  Recipe recipe;
+  Settings settings;
+
+  // The nearest one at or above `start`. A stack.toml alone also makes one.
+  static Workspace find(const fs::path& start, const SettingValues& flags = {});
+  static std::optional<fs::path> find_root(const fs::path& start);
+
+  fs::path settings_file() const { return root / "jaxstack.toml"; }
+  fs::path state() const { return root / ".jaxstack"; }
+  fs::path dist() const { return root / "dist"; }
+  fs::path bazel_workspace() const { return resolve_path(root, recipe.bazel_workspace); }
+
+  // Taken by everything that changes the workspace or its environment. A dry run takes none.
+  std::optional<FileLock> lock(const Runner& runner) const;
+  AnswerCache cache(bool writable) const { return {state() / "cache", writable}; }
+
+  // Writes the values into jaxstack.toml, which it creates if need be. The caller holds the lock.
+  void store(const Runner& runner, const SettingValues& values) const;
+
+  // The workspace's own files first, then each source that has a path.
+  std::vector<Source> sources() const;
+};
+
+// Creates the folder with a .gitignore that hides it from git.
+void make_ignored_folder(const fs::path& folder);
+
+}  // namespace jaxstack

@@ -1,0 +1,1 @@
+"""Holds the kernel library, which does not depend on the version of Python."""
