@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# `lint.sh lint` checks every source file; `lint.sh format` rewrites them.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+files() {
+  git ls-files -z --cached --others --exclude-standard -- "$@" |
+    while IFS= read -r -d '' path; do [[ ! -f $path ]] || printf '%s\0' "$path"; done
+}
+
+if [[ $1 == format ]]; then
+  files '*.cc' '*.h' | xargs -0 clang-format -i
+  ruff check --quiet --fix-only
+  ruff format --quiet
+  exit
+fi
+
+echo "clang-format"
+files '*.cc' '*.h' | xargs -0 clang-format --dry-run --Werror
+echo "ruff"
+ruff check --quiet
+ruff format --quiet --check
+echo "mypy"
+mypy --no-error-summary
+echo "shellcheck"
+files dev .ci/run '*.sh' '*.bash' | xargs -0 shellcheck --external-sources
+
+echo "clang-tidy"
+tidy() { xargs -0 -P "$(nproc)" -I {} clang-tidy --quiet --config-file=.clang-tidy {} "$@" 2> >(grep -v ' generated\.$' >&2); }
+# The unity files parse the large third-party headers once per dozen sources.
+find .dev/build -name 'unity_*.cxx' -print0 | tidy -p .dev/build
+site=$(python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
+headers=$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')
+files 'templates/*.cc' | tidy -- -std=c++17 -Itemplates/project -Itemplates/project/third_party/mathlib \
+  -isystem "$site/jaxlib/include" -isystem "$site/nanobind/include" -isystem "$headers"

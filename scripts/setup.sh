@@ -1,0 +1,149 @@
+# shellcheck shell=bash
+# Installs the tools that ./dev needs. They are shared by all checkouts, and each step is skipped
+# once it is done.
+
+scripts=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+tools=${JAXSTACK_DEV_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/jaxstack-dev}
+
+say() { echo "==> $*" >&2; }
+
+die() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+apt_install() {
+  if ! command -v dpkg-query >/dev/null; then
+    say "No apt here; assuming that the equivalents of these are installed: $*"
+    return
+  fi
+  local package missing=() installed sudo=()
+  installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' "$@" 2>/dev/null || true)
+  for package; do
+    [[ $'\n'$installed$'\n' == *$'\n'"installed $package"$'\n'* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+    sudo=(sudo)
+  fi
+  say "Installing ${missing[*]}"
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# conda-forge's own wrapper splits arguments at spaces. Its Bazel also needs its own Java, and
+# finds its helper programs only below this output root.
+wrap_conda_bazel() {
+  local prefix=$1 wrapper=$2
+  {
+    echo '#!/usr/bin/env bash'
+    printf 'prefix=%q\n' "$prefix"
+    cat <<'END'
+export JAVA_HOME=$prefix/lib/jvm
+[[ ${1:-} == --version ]] && exec "$prefix/bin/bazel-real" --version
+exec "$prefix/bin/bazel-real" --output_user_root="$prefix/share/bazel" "$@"
+END
+  } >"$wrapper.tmp"
+  chmod +x "$wrapper.tmp"
+  mv "$wrapper.tmp" "$wrapper"
+}
+
+conda_bazel() {
+  local version=$1 wrapper=$2 client prefix="$tools/bazel-$1"
+  for client in micromamba mamba conda; do
+    command -v "$client" >/dev/null || continue
+    say "Installing Bazel $version with $client"
+    rm -rf "$prefix"
+    "$client" create -y -q -p "$prefix" --override-channels -c conda-forge "bazel=$version" >&2 || continue
+    wrap_conda_bazel "$prefix" "$wrapper"
+    return
+  done
+  return 1
+}
+
+official_bazel() {
+  local name sum
+  case $(uname -m) in
+    x86_64) name=x86_64 sum=c97f02133adce63f0c28678ac1f21d65fa8255c80429b588aeeba8a1fac6202b ;;
+    aarch64) name=arm64 sum=d7aedc8565ed47b6231badb80b09f034e389c5f2b1c2ac2c55406f7c661d8b88 ;;
+    *) die "Bazel has no release for $(uname -m); put Bazel 7 on PATH" ;;
+  esac
+  say "Downloading Bazel 7.4.1"
+  apt_install ca-certificates curl
+  curl --fail --location --silent --show-error --output "$1.tmp" \
+    "https://github.com/bazelbuild/bazel/releases/download/7.4.1/bazel-7.4.1-linux-$name" ||
+    die "cannot download Bazel; put Bazel 7, Bazelisk or micromamba on PATH"
+  sha256sum --check --quiet <<<"$sum  $1.tmp" >&2 || die "the download of Bazel has the wrong checksum"
+  chmod +x "$1.tmp"
+  mv "$1.tmp" "$1"
+}
+
+setup_bazel() {
+  local wrapper="$tools/bin/bazel" found prefix
+  [[ -x $wrapper ]] && return
+  found=$(command -v bazel || command -v bazelisk || true)
+  if [[ -n $found && $(USE_BAZEL_VERSION=7.7.1 "$found" --version 2>/dev/null) == "bazel 7."* ]]; then
+    prefix=$(dirname "$(dirname "$found")")
+    if [[ -x $prefix/bin/bazel-real && -d $prefix/conda-meta ]]; then
+      wrap_conda_bazel "$prefix" "$wrapper"
+    else
+      ln -sf "$found" "$wrapper"
+    fi
+  else
+    conda_bazel 7.7.1 "$wrapper" || official_bazel "$wrapper"
+  fi
+}
+
+# Runs the command unless it has already succeeded with this requirements file.
+once_per() {
+  local requirements="$scripts/$1" stamp="$tools/python/$1"
+  shift
+  cmp -s "$requirements" "$stamp" && return
+  say "Installing the Python packages of $(basename "$requirements")"
+  "$@" -r "$requirements" >&2
+  cp "$requirements" "$stamp"
+}
+
+setup_python() {
+  if ! [[ -x $tools/python/bin/python && -x $tools/python/bin/pip ]]; then
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' || die "JAX needs Python 3.10 or later"
+    python3 -m venv --clear "$tools/python"
+  fi
+  once_per requirements.txt "$tools/python/bin/python" -m pip install --quiet
+}
+
+lock_tools() {
+  mkdir -p "$tools/bin"
+  exec 8>"$tools/lock"
+  flock 8
+}
+
+unlock_tools() { exec 8>&-; }
+
+setup_tools() {
+  lock_tools
+  apt_install binutils cmake g++ git make ninja-build patchelf python3-dev python3-venv \
+    libcli11-dev libfmt-dev libgmock-dev libgtest-dev libminizip-dev libssl-dev \
+    libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev
+  setup_bazel
+  setup_python
+  unlock_tools
+  export PATH="$tools/bin:$tools/python/bin:$PATH"
+}
+
+# Tests install from this folder, and so reach no package index.
+setup_test_tools() {
+  lock_tools
+  apt_install dpkg-dev file fish strace time zsh
+  export JAXSTACK_DEV_WHEELS="$tools/wheels"
+  once_per requirements-offline.txt python -m pip download --quiet --dest "$JAXSTACK_DEV_WHEELS"
+  unlock_tools
+}
+
+setup_lint_tools() {
+  lock_tools
+  apt_install clang-format clang-tidy shellcheck
+  unlock_tools
+}
