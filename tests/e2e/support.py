@@ -1,0 +1,168 @@
+"""Drives the jaxstack binary, and looks at what it leaves behind."""
+
+import base64
+import csv
+import hashlib
+import json
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def sh(*argv, cwd=None, env=None, status=0, **options):
+    done = subprocess.run(
+        [str(word) for word in argv],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=900,
+        **options,
+    )
+    if status is not None:
+        assert done.returncode == status, f"{argv}\n{done.stdout}\n{done.stderr}"
+    return done
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+
+
+def replace(path, old, new):
+    text = path.read_text()
+    assert old in text, f"{old!r} is not in {path}"
+    path.write_text(text.replace(old, new))
+
+
+def append(path, text):
+    with path.open("a") as file:
+        file.write(text)
+
+
+def dynamic_entries(library):
+    """All of them, but for the addresses of tables that an edit of the RUNPATH may move."""
+    movable = {"STRTAB", "STRSZ", "SYMTAB", "GNU_HASH", "HASH", "VERSYM", "VERNEED", "VERDEF"}
+    entries = re.findall(r"\((\w+)\) +(.*)", sh("readelf", "-dW", library).stdout)
+    return [(tag, "" if tag in movable else value) for tag, value in entries]
+
+
+def code_of(library):
+    sections = [f"--hex-dump={name}" for name in (".text", ".rodata", ".data", ".eh_frame")]
+    return hashlib.sha256(sh("readelf", *sections, library).stdout.encode()).hexdigest()
+
+
+class Workspace:
+    def __init__(self, path):
+        self.path = path
+
+    def __call__(self, *argv, **options):
+        return sh("jaxstack", *argv, **{"cwd": self.path, **options})
+
+    def start(self, *argv, **options):
+        return subprocess.Popen(
+            ["jaxstack", *argv],
+            cwd=self.path,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            **options,
+        )
+
+    def git(self, *argv):
+        return sh("git", *argv, cwd=self.path).stdout.strip()
+
+    def wheels(self, *argv, **options):
+        report = json.loads(self(*argv, "--json", **options).stdout)
+        return {wheel["name"]: wheel for wheel in report["wheels"]}
+
+    def refresh(self, *argv, **options):
+        return self.wheels("refresh", *argv, **options)
+
+    def status(self, **options):
+        return self.wheels("status", **options)
+
+    def states(self, **options):
+        return {name: wheel["state"] for name, wheel in self.status(**options).items()}
+
+    def actions(self, *argv, **options):
+        return {name: wheel["action"] for name, wheel in self.refresh(*argv, **options).items()}
+
+    def python(self, program, **options):
+        return self("run", "--no-refresh", "--", "python", "-c", program, **options).stdout.strip()
+
+    @property
+    def site(self):
+        return next(self.path.glob(".venv/lib/python*/site-packages"))
+
+    def installed(self, pattern):
+        """The files, code and dynamic entries below the matching names; checks each RECORD."""
+        found = {}
+        for top in self.site.glob(pattern):
+            for path in [top, *top.rglob("*")]:
+                name = str(path.relative_to(self.site))
+                if path.is_dir() or "__pycache__" in name or path.name == "uv_cache.json":
+                    continue
+                if path.suffix == ".so":
+                    content = (code_of(path), dynamic_entries(path))
+                elif path.name == "RECORD":
+                    content = self.checked_record(path)
+                else:
+                    content = path.read_bytes()
+                found[name] = (path.stat().st_mode, content)
+        return found
+
+    def checked_record(self, record):
+        rows = list(csv.reader(record.read_text().splitlines()))
+        for name, digest, size in rows:
+            if digest:
+                content = (self.site / name).read_bytes()
+                actual = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=")
+                assert (digest, int(size)) == (f"sha256={actual.decode()}", len(content)), name
+        return sorted(row[0] for row in rows)
+
+    def expunge(self, folder="."):
+        """Stops this workspace's Bazel server and removes its outputs."""
+        if any((self.path / folder).glob("bazel-*")):
+            sh("bazel", "clean", "--expunge", cwd=self.path / folder, status=None)
+
+
+class Demo(Workspace):
+    """A project from `jaxstack new demo`."""
+
+    PROGRAM = "import demo, jax; print(jax.jit(demo.scale)(jax.numpy.ones(3)))"
+
+    @classmethod
+    def create(cls, parent):
+        sh("jaxstack", "new", parent / "demo")
+        return cls(parent / "demo")
+
+    @property
+    def library(self):
+        return self.site / "demo_kernels/libdemo_kernels.so"
+
+    def set_factor(self, factor):
+        header = self.path / "kernels/scale.h"
+        header.write_text(re.sub(r"kFactor = \d+", f"kFactor = {factor}", header.read_text()))
+
+    def set_marker(self, number, mathlib=None):
+        """A change to the kernel library that compiles in no time."""
+        source = (mathlib or self.path / "third_party/mathlib") / "mathlib/multiply.cc"
+        text = source.read_text().split('extern "C"')[0]
+        visible = '[[gnu::visibility("default")]]'
+        source.write_text(f'{text}extern "C" {visible} int Marker() {{ return {number}; }}\n')
+
+    def marker(self):
+        program = f"import ctypes; print(ctypes.CDLL({str(self.library)!r}).Marker())"
+        return int(self.python(program))
+
+    def reset(self, commit):
+        self.git("checkout", "--quiet", "--force", "--detach", commit)
+        self.git("clean", "--quiet", "--force", "-d")
+        self("refresh")
