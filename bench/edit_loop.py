@@ -149,7 +149,7 @@ def add_large_source(project: Path, source: Path) -> None:
     for number in range(30_000):
         folder = source / f"part{number % 30}/unit{number % 1500}"
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"file{number}.cc").write_text(f"int f{number}();\n")
+        (folder / f"file{number}.h").write_text(f"int f{number}();\n")
     # git compares the content of files that are as new as its index.
     time.sleep(1.1)
     identity = ["-c", "user.name=bench", "-c", "user.email=bench@invalid", "-c", "gc.auto=0"]
@@ -185,7 +185,11 @@ def no_op(project: Path, title: str, overrides: list[str]) -> list[str]:
 def with_nothing_to_do(project: Path, source: Path) -> None:
     rows = [no_op(project, "new project", [])]
     add_large_source(project, source)
-    rows.append(no_op(project, "30,000 files", [f"--override_repository=mathlib={source}"]))
+    override = [f"--override_repository=mathlib={source}"]
+    rows.append(no_op(project, "30,000 files that Bazel does not use", override))
+    rules = source / "BUILD.bazel"
+    rules.write_text(rules.read_text().replace("hdrs = [", 'hdrs = glob(["part*/**"]) + ['))
+    rows.append(no_op(project, "30,000 files that Bazel uses", override))
     peer, ours = medians_in_turns(
         [
             lambda: seconds("git", "status", cwd=source),

@@ -125,8 +125,8 @@ unlock_tools() { exec 8>&-; }
 setup_tools() {
   lock_tools
   apt_install binutils cmake g++ git make ninja-build patchelf python3-dev python3-venv \
-    libcli11-dev libfmt-dev libgmock-dev libgtest-dev libminizip-dev libssl-dev \
-    libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev
+    libarchive-dev libcli11-dev libfmt-dev libgmock-dev libgtest-dev libssl-dev \
+    libtomlplusplus-dev nlohmann-json3-dev
   setup_bazel
   setup_python
   unlock_tools

@@ -4,6 +4,8 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -15,6 +17,29 @@
 #include "util/text.h"
 
 namespace jaxstack {
+namespace {
+
+// Freeing a large file's blocks can take longer than copying it, and falls to whoever closes it
+// last. An orphan that holds nothing else does that, once this process has let go.
+void close_in_background(File file) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
+  const File reader(ends[0], "a pipe");
+  const File writer(ends[1], "a pipe");
+  const File closed_first = std::move(file);
+  const pid_t child = fork();
+  if (child == 0) {
+    if (fork() == 0 && dup2(ends[0], 0) == 0 && dup2(closed_first.descriptor(), 1) == 1 &&
+        syscall(SYS_close_range, 2, ~0U, 0) == 0) {
+      char byte = 0;
+      _exit(static_cast<int>(read(0, &byte, 1)));
+    }
+    _exit(0);
+  }
+  if (child > 0) waitpid(child, nullptr, 0);
+}
+
+}  // namespace
 
 Error file_error(std::string_view action, const fs::path& path, int number) {
   std::string hint;
@@ -126,12 +151,15 @@ void update_file(const fs::path& path, std::string_view content) {
 }
 
 void move_into_place(const fs::path& staged, const fs::path& target) {
+  File old(open(target.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), target);
   // On ext4 a rename over a file first flushes the new one; an exchange does not wait for that.
   if (renameat2(AT_FDCWD, staged.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0) {
     unlink(staged.c_str());
   } else if (rename(staged.c_str(), target.c_str()) != 0) {
     throw file_error("replace", target);
   }
+  constexpr std::uint64_t kSlowToFree = 32 << 20;
+  if (old.descriptor() >= 0 && old.size() > kSlowToFree) close_in_background(std::move(old));
 }
 
 std::string file_signature(const fs::path& path) {

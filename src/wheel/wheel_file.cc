@@ -1,6 +1,7 @@
 #include "wheel/wheel_file.h"
 
-#include <minizip/unzip.h>
+#include <archive.h>
+#include <archive_entry.h>
 
 #include <memory>
 #include <regex>
@@ -13,13 +14,11 @@ Error bad_wheel(const fs::path& wheel, const std::string& problem) {
                "check the rule that packs it, then run `jaxstack refresh --full`");
 }
 
-std::string read_current_member(unzFile archive, const fs::path& wheel, std::uint64_t size) {
+std::string read_member(archive* zip, archive_entry* member, const fs::path& wheel) {
+  const auto size = static_cast<std::uint64_t>(archive_entry_size(member));
   if (size > kMaxTextFileBytes) throw bad_wheel(wheel, "its metadata is absurdly large");
   std::string content(size, '\0');
-  if (unzOpenCurrentFile(archive) != UNZ_OK ||
-      unzReadCurrentFile(archive, content.data(), static_cast<unsigned>(size)) !=
-          static_cast<int>(size) ||
-      unzCloseCurrentFile(archive) != UNZ_OK) {
+  if (archive_read_data(zip, content.data(), size) != static_cast<la_ssize_t>(size)) {
     throw bad_wheel(wheel, "its metadata is damaged");
   }
   return content;
@@ -49,23 +48,22 @@ std::string requirement_name(std::string_view requirement) {
 }
 
 WheelInfo WheelInfo::read(const fs::path& wheel) {
-  const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(wheel.c_str()), unzClose);
-  if (!archive) throw bad_wheel(wheel, "it is not a zip archive");
+  const File file = File::open(wheel);
+  const std::unique_ptr<archive, int (*)(archive*)> zip(archive_read_new(), archive_read_free);
+  archive_read_support_format_zip_seekable(zip.get());
+  if (archive_read_open_fd(zip.get(), file.descriptor(), 65536) != ARCHIVE_OK) {
+    throw bad_wheel(wheel, "it is not a zip archive");
+  }
   WheelInfo info;
-  std::vector<char> name(65536);
-  for (int more = unzGoToFirstFile(archive.get()); more == UNZ_OK;
-       more = unzGoToNextFile(archive.get())) {
-    unz_file_info64 member{};
-    unzGetCurrentFileInfo64(archive.get(), &member, name.data(), name.size(), nullptr, 0, nullptr,
-                            0);
-    const Strings parts = split(name.data(), "/");
+  archive_entry* member = nullptr;
+  // A name outside ASCII gives a warning and no path; the metadata's names are ASCII.
+  for (int status = 0; (status = archive_read_next_header(zip.get(), &member)) != ARCHIVE_EOF;) {
+    if (status < ARCHIVE_WARN) throw bad_wheel(wheel, "it is damaged");
+    const char* name = archive_entry_pathname(member);
+    const Strings parts = split(name == nullptr ? "" : name, "/");
     if (parts.size() != 2 || !parts[0].ends_with(".dist-info")) continue;
-    if (parts[1] == "METADATA") {
-      read_metadata(read_current_member(archive.get(), wheel, member.uncompressed_size), info);
-    } else if (parts[1] == "RECORD") {
-      info.record =
-          parse_record(read_current_member(archive.get(), wheel, member.uncompressed_size));
-    }
+    if (parts[1] == "METADATA") read_metadata(read_member(zip.get(), member, wheel), info);
+    if (parts[1] == "RECORD") info.record = parse_record(read_member(zip.get(), member, wheel));
   }
   if (info.distribution.empty() || info.record.empty()) {
     throw bad_wheel(wheel, "it has no METADATA or no RECORD");
