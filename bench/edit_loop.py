@@ -137,8 +137,9 @@ def after_an_edit(project: Path, scratch: Path, runs: int) -> None:
     ]:
         samples = sorted(added_to_bazel(project, wheel) for _ in range(2 * runs + 1))
         times[f"**`refresh`, {title}**"] = samples[runs]
+    megabytes = jaxlib_library().stat().st_size / 1e6
     table(
-        f"Added to Bazel's time after an edit of a {jaxlib_library().stat().st_size / 1e6:.0f} MB library",
+        f"Added to Bazel's time after an edit of a {megabytes:.0f} MB library",
         ["Way", "Seconds", "Times faster than the first"],
         [[way, f"{spent:.2f}", f"{peer / spent:.1f}"] for way, spent in times.items()],
     )

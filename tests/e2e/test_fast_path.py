@@ -163,7 +163,8 @@ def test_a_running_process_and_a_hard_link_keep_the_old_library(demo, tmp_path):
     cached = tmp_path / "cached.so"
     os.link(demo.library, cached)
     old = cached.read_bytes()
-    program = f"import ctypes; m = ctypes.CDLL({str(demo.library)!r}); print(0); input(); print(m.Marker())"
+    program = f"import ctypes; m = ctypes.CDLL({str(demo.library)!r}); "
+    program += "print(0); input(); print(m.Marker())"
     argv = ["run", "--", "python", "-uc", program]
     with demo.start(*argv, stdin=subprocess.PIPE) as running:
         running.stdout.readline()

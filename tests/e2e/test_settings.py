@@ -88,7 +88,8 @@ def test_every_setting_is_documented(fresh):
 
 
 def test_completion_in_real_shells(fresh):
-    bash = 'eval "$(jaxstack completion bash)"; COMP_WORDS=(jaxstack "$@"); COMP_CWORD=$#; _jaxstack; echo "${COMPREPLY[@]}"'
+    bash = """eval "$(jaxstack completion bash)"
+        COMP_WORDS=(jaxstack "$@"); COMP_CWORD=$#; _jaxstack; echo ${COMPREPLY[@]}"""
     for words, expected in [
         (["ref"], "refresh"),
         (["refresh", "k"], "kernels"),
@@ -97,5 +98,6 @@ def test_completion_in_real_shells(fresh):
         assert sh("bash", "-c", bash, "bash", *words, cwd=fresh.path).stdout.split() == [expected]
     fish = "jaxstack completion fish | source; complete -C 'jaxstack status --ch'"
     assert sh("fish", "-c", fish, cwd=fresh.path).stdout.split() == ["--check"]
-    zsh = 'compdef() { :; }; compadd() { echo $found; }; eval "$(jaxstack completion zsh)"; words=(jaxstack sta); CURRENT=2; _jaxstack'
+    zsh = """compdef() { :; }; compadd() { echo $found; }; eval "$(jaxstack completion zsh)"
+        words=(jaxstack sta); CURRENT=2; _jaxstack"""
     assert sh("zsh", "-fc", zsh, cwd=fresh.path).stdout.split() == ["status"]
