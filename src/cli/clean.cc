@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "loop/builder.h"
+#include "loop/inspect.h"
 
 namespace jaxstack {
 namespace {
@@ -14,6 +15,7 @@ Exit run_clean(const Invocation& call) {
     if (const auto file = remove_packed(call.runner(), workspace, wheel.name)) {
       call.runner().console().note("Removed " + relative_inside(*file, workspace.root));
     }
+    forget_if_displaced(call.runner(), workspace, wheel);
   }
   return Exit::done;
 }

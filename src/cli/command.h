@@ -55,6 +55,9 @@ inline Option json_option() { return {"--json", "", "Print the result as JSON"};
 inline Option profile_option() {
   return {"--profile", "NAME", "Build with this profile", "profile"};
 }
+inline Option debug_paths_option() {
+  return {"--debug-paths", "LIST", "Debug information only below these folders", "debug.paths"};
+}
 inline Option wheels_operand() {
   return {.name = "wheel",
           .value = "WHEEL",
@@ -74,6 +77,9 @@ Subcommand clean_command();
 Subcommand status_command();
 Subcommand config_command();
 Subcommand run_command();
+Subcommand debug_command();
+Subcommand patches_command();
+Subcommand compile_commands_command();
 Subcommand completion_command();
 
 }  // namespace jaxstack

@@ -11,6 +11,7 @@ Strings workspace_names(const Option& option) {
     const Workspace workspace = Workspace::find(fs::current_path());
     if (option.setting == "profile") return keys_of(workspace.settings.profiles);
     if (option.value == "KEY=VALUE") return keys_of(workspace.settings.values);
+    if (option.value == "SOURCE") return workspace.recipe.source_names();
     if (option.value != "WHEEL") return names;
     for (const WheelRecipe& wheel : workspace.recipe.wheels) names.push_back(wheel.name);
   } catch (const Error&) {

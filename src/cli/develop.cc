@@ -1,39 +1,139 @@
 #include "loop/develop.h"
 
 #include "cli/command.h"
+#include "tools/clone.h"
+#include "workspace/checkouts.h"
 
 namespace jaxstack {
 namespace {
 
-Exit run_develop(const Invocation& call) {
-  SettingValues flags = call.settings();
+void set_flag(SettingValues& flags, const std::string& key, const std::string& value,
+              const std::string& flag) {
+  flags[key] = parse_setting(key, value, flag, fs::current_path());
+}
+
+// stack.py starts a relative folder at the Bazel workspace, wherever it is run. People type it
+// from where they are, so that reading serves where only it exists.
+std::string folder_as_stack_py(const Workspace& workspace, const std::string& typed) {
+  if (typed.empty()) return "";
+  const fs::path as_before = resolve_path(workspace.bazel_workspace(), typed);
+  const fs::path from_here = resolve_path(fs::current_path(), typed);
+  const auto is_clone_folder = [&](const SourceRecipe& source) {
+    return from_here == workspace.root / source.folder;
+  };
+  const auto& sources = workspace.recipe.sources;
+  const bool here =
+      fs::exists(from_here) || std::any_of(sources.begin(), sources.end(), is_clone_folder);
+  return here && !fs::exists(as_before) ? from_here : as_before;
+}
+
+void add_source_flags(const Invocation& call, const Workspace& workspace, SettingValues& flags) {
   for (const std::string& pair : call.all("--source")) {
     const std::size_t equals = pair.find('=');
     if (equals == std::string::npos || equals == 0) {
       throw usage_error(fmt::format("--source cannot be \"{}\"", pair), "write it as NAME=DIR");
     }
-    const std::string key = "sources." + pair.substr(0, equals) + ".path";
-    flags[key] = parse_setting(key, pair.substr(equals + 1), "--source", fs::current_path());
+    set_flag(flags, "sources." + pair.substr(0, equals) + ".path", pair.substr(equals + 1),
+             "--source");
   }
-  develop(call.runner(), Workspace::find(fs::current_path(), flags), flags);
-  if (!call.runner().dry_run())
-    call.runner().console().note("Ready. `jaxstack refresh` builds and installs.");
+  if (call.has("--xla-dir"))
+    set_flag(flags, "sources.xla.path", folder_as_stack_py(workspace, call.one("--xla-dir")),
+             "--xla-dir");
+  if (call.has("--kernel-jax-dir")) {
+    // The tests stay where they were.
+    if (!flags.contains("sources.test-jax.path") &&
+        workspace.settings.sources.contains("test-jax")) {
+      const fs::path tests = call.has("--jax-dir")
+                                 ? resolve_path(fs::current_path(), call.one("--jax-dir"))
+                                 : workspace.settings.sources.at("test-jax").path;
+      set_flag(flags, "sources.test-jax.path", tests, "--kernel-jax-dir");
+    }
+    set_flag(flags, "sources.jax.path", folder_as_stack_py(workspace, call.one("--kernel-jax-dir")),
+             "--kernel-jax-dir");
+  }
+  // A ref for a source that has no checkout asks for one.
+  for (const SourceRecipe& source : workspace.recipe.sources) {
+    const std::string prefix = "sources." + source.name;
+    if (flags.contains(prefix + ".ref") && !flags.contains(prefix + ".path") &&
+        workspace.settings.sources.at(source.name).path.empty()) {
+      set_flag(flags, prefix + ".path", workspace.root / source.folder,
+               flags.at(prefix + ".ref").origin);
+    }
+  }
+}
+
+Exit run_develop(const Invocation& call) {
+  const Runner& runner = call.runner();
+  if (call.has("--stack") && is_free_for_clone(fs::current_path())) {
+    clone_stack(runner, fs::current_path(), call.one("--stack"), call.one("--ref"));
+    if (runner.skips("set up that checkout")) return Exit::done;
+  } else if (call.has("--ref")) {
+    throw usage_error("--ref says what --stack clones into an empty folder",
+                      "use git to switch a checkout that exists");
+  }
+  SettingValues flags = call.settings();
+  if (call.has("--stack") && !Workspace::find_root(fs::current_path())) {
+    throw usage_error(fmt::format("{} is neither empty nor a checkout of {}",
+                                  fs::current_path().string(), call.one("--stack")),
+                      "run this in an empty folder");
+  }
+  const Workspace before = Workspace::find(fs::current_path(), flags);
+  add_source_flags(call, before, flags);
+  const bool symbols = call.has("--fix-bazel-symbols");
+  if (symbols) {
+    set_flag(flags, "debug.prefix_map", "true", "--fix-bazel-symbols");
+    if (before.settings.profiles.at(before.settings.profile).debug_flags.empty()) {
+      set_flag(flags, "profile", "symbols", "--fix-bazel-symbols");
+    }
+  }
+  const Workspace workspace = Workspace::find(fs::current_path(), flags);
+  develop(runner, workspace, flags, symbols || call.has("--rebuild-makefile"));
+  if (runner.dry_run()) return Exit::done;
+  for (const auto& [name, source] : workspace.settings.sources) {
+    runner.console().note(fmt::format(
+        "{}: {}", name, source.path.empty() ? "Bazel's own copy" : source.path.string()));
+  }
+  runner.console().note(workspace.recipe.select({}).empty()
+                            ? "Ready. No wheel is built unless you name it."
+                            : "Ready. `jaxstack refresh` builds and installs.");
   return Exit::done;
 }
 
 }  // namespace
 
 Subcommand develop_command() {
-  return {"develop",
-          "Set up sources, settings and the environment",
-          {{.name = "--source",
-            .value = "NAME=DIR",
-            .help = "Build this source from that checkout",
-            .many = true},
-           {"--python", "EXE", "Make the environment with this Python", "python.executable"},
-           profile_option(),
-           dry_run_option()},
-          run_develop};
+  return {
+      "develop",
+      "Set up sources, patches, settings, the environment and the Makefile",
+      {{"--stack", "NAME", "rocm-jax or jax; in an empty folder, clone it", "stack"},
+       {"--ref", "REF", "The branch, tag or commit that --stack clones"},
+       {.name = "--backend",
+        .value = "NAME",
+        .help = "cpu, cuda or rocm",
+        .setting = "backend",
+        .choices = {"cpu", "cuda", "rocm"}},
+       {"--xla-dir", "DIR", "Build this XLA; empty for the pinned one"},
+       {"--xla-ref", "REF", "Clone XLA at this branch, tag or commit", "sources.xla.ref"},
+       {"--jax-dir", "DIR", "Take the kernels, jaxlib, jax and the tests from this JAX",
+        "sources.jax.path"},
+       {"--jax-ref", "REF", "Clone JAX at this branch, tag or commit", "sources.jax.ref"},
+       {"--kernel-jax-dir", "DIR", "As --jax-dir, but not the tests; empty for the pinned JAX"},
+       {"--test-jax-dir", "DIR", "Take only the tests from this JAX", "sources.test-jax.path"},
+       {.name = "--source",
+        .value = "NAME=DIR",
+        .help = "Build any source of the recipe from a checkout",
+        .many = true},
+       {"--rocm-path", "DIR", "Build with this ROCm", "rocm.path"},
+       {"--amdgpu-targets", "LIST", "Such as gfx90a,gfx942", "rocm.targets"},
+       {"--cuda-capabilities", "LIST", "Such as sm_80,sm_90", "cuda.capabilities"},
+       {"--clang-path", "EXE", "Build with this Clang", "compiler.clang"},
+       {"--python", "EXE", "Make the environment with this Python", "python.executable"},
+       profile_option(),
+       debug_paths_option(),
+       {"--fix-bazel-symbols", "", "Build with symbols whose paths an IDE can follow"},
+       {"--rebuild-makefile", "", "Replace the Makefile even if it was edited, and keep a copy"},
+       dry_run_option()},
+      run_develop};
 }
 
 }  // namespace jaxstack

@@ -79,6 +79,13 @@ Exit dispatch(Strings arguments) {
   const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
   const Strings child(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
   arguments.erase(dashes, arguments.end());
+  // The parser would take the next word as the value of `--xla-dir=`.
+  for (std::size_t i = arguments.size(); i-- > 0;) {
+    if (!arguments[i].starts_with("--") || arguments[i].find('=') != arguments[i].size() - 1)
+      continue;
+    arguments[i].pop_back();
+    arguments.insert(arguments.begin() + static_cast<std::ptrdiff_t>(i) + 1, "");
+  }
   try {
     app.parse(Strings(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success& shown) {
@@ -129,9 +136,19 @@ Exit run(const Strings& arguments) {
 }  // namespace
 
 std::vector<Subcommand> subcommands() {
-  return {new_command(),    develop_command(),   refresh_command(), run_command(),
-          status_command(), build_command(),     install_command(), clean_command(),
-          config_command(), completion_command()};
+  return {new_command(),
+          develop_command(),
+          refresh_command(),
+          run_command(),
+          debug_command(),
+          status_command(),
+          build_command(),
+          install_command(),
+          clean_command(),
+          patches_command(),
+          compile_commands_command(),
+          config_command(),
+          completion_command()};
 }
 
 }  // namespace jaxstack

@@ -16,7 +16,8 @@ Exit reach(const Invocation& call, Goal goal) {
 }
 
 std::vector<Option> loop_options() {
-  return {wheels_operand(), profile_option(), json_option(), dry_run_option()};
+  return {wheels_operand(), profile_option(), debug_paths_option(), json_option(),
+          dry_run_option()};
 }
 
 }  // namespace

@@ -19,6 +19,8 @@ std::vector<std::pair<std::string, double>> phases_of(const RefreshReport& repor
 
 void show_refresh(const Runner& runner, const Workspace& workspace, const RefreshReport& report) {
   if (runner.dry_run()) return;
+  if (report.wheels.empty())
+    return runner.console().note("The environment is ready; no wheel is built unless you name it.");
   for (const WheelOutcome& outcome : report.wheels) {
     const std::string what = outcome.action == Action::unchanged ? "up to date"
                              : outcome.action == Action::patched

@@ -1,37 +1,83 @@
 #include "cli/command.h"
 #include "cli/refresh_output.h"
+#include "loop/launch.h"
 #include "workspace/environment.h"
 
 namespace jaxstack {
 namespace {
 
-Exit run_run(const Invocation& call) {
-  if (!call.has("command")) {
-    throw usage_error("`run` needs a command", "for example: jaxstack run -- python script.py");
-  }
+Strings child_command(const Invocation& call, const std::string& name) {
+  if (call.has("command")) return call.all("command");
+  throw usage_error(fmt::format("`{}` needs a command", name),
+                    fmt::format("for example: jaxstack {} -- python script.py", name));
+}
+
+void refresh_unless_asked_not_to(const Invocation& call, const Workspace& workspace) {
   const Runner& runner = call.runner();
-  const Workspace workspace = call.workspace();
-  const Environment environment(runner, workspace);
-  if (!call.has("--no-refresh")) {
-    show_refresh(runner, workspace, refresh(runner, workspace, {}, Goal::refresh));
-  } else if (!fs::exists(environment.interpreter())) {
-    throw Error("there is no environment at " + environment.prefix().string(),
+  if (!call.has("--no-refresh"))
+    return show_refresh(runner, workspace, refresh(runner, workspace, {}, Goal::refresh));
+  if (!fs::exists(Environment(runner, workspace).interpreter())) {
+    throw Error("there is no environment at " + workspace.settings.venv.string(),
                 "run `jaxstack refresh`, or leave out --no-refresh");
   }
-  runner.exec({.argv = call.all("command"), .env = environment.variables()});
+}
+
+Exit run_run(const Invocation& call) {
+  const Strings argv = child_command(call, "run");
+  const Workspace workspace = call.workspace();
+  refresh_unless_asked_not_to(call, workspace);
+  call.runner().exec(in_environment(call.runner(), workspace, argv));
   return Exit::done;
+}
+
+Exit run_debug(const Invocation& call) {
+  const DebugRequest request = {child_command(call, "debug"), call.all("--break"), call.all("--ex"),
+                                call.has("--batch")};
+  Workspace workspace = call.workspace();
+  if (!find_program(workspace.settings.debugger)) {
+    throw usage_error(fmt::format("cannot find the debugger `{}`", workspace.settings.debugger),
+                      "install it, or name another with --debugger");
+  }
+  const Settings& settings = workspace.settings;
+  if (!call.has("--profile") && settings.profiles.at(settings.profile).debug_flags.empty()) {
+    SettingValues flags = call.settings();
+    flags["profile"] = {"debug", "`jaxstack debug`"};
+    workspace = Workspace::find(fs::current_path(), flags);
+  }
+  refresh_unless_asked_not_to(call, workspace);
+  call.runner().exec(under_debugger(call.runner(), workspace, request));
+  return Exit::done;
+}
+
+std::vector<Option> launch_options() {
+  return {{.name = "command", .value = "CMD", .help = "The command, after `--`", .many = true},
+          {"--no-refresh", "", "Run what is installed"},
+          profile_option(),
+          debug_paths_option(),
+          dry_run_option()};
 }
 
 }  // namespace
 
 Subcommand run_command() {
-  return {"run",
-          "Refresh, then run a command in the environment",
-          {{.name = "command", .value = "CMD", .help = "The command, after `--`", .many = true},
-           {"--no-refresh", "", "Run what is installed"},
-           profile_option(),
-           dry_run_option()},
-          run_run};
+  return {"run", "Refresh, then run a command in the environment", launch_options(), run_run};
+}
+
+Subcommand debug_command() {
+  std::vector<Option> options = launch_options();
+  options.insert(options.end(),
+                 {{.name = "--break",
+                   .value = "PLACE",
+                   .help = "Run until this function or FILE:LINE",
+                   .many = true},
+                  {.name = "--ex",
+                   .value = "TEXT",
+                   .help = "Then give the debugger this command",
+                   .many = true},
+                  {"--batch", "", "Leave the debugger after those commands"},
+                  {"--debugger", "EXE", "gdb, rocgdb, cuda-gdb or lldb", "debug.debugger"}});
+  return {"debug", "Refresh with debug information, then run a command under a debugger", options,
+          run_debug};
 }
 
 }  // namespace jaxstack

@@ -1,5 +1,7 @@
 #include "loop/status.h"
 
+#include <future>
+
 #include "cli/command.h"
 
 namespace jaxstack {
@@ -7,6 +9,11 @@ namespace {
 
 Strings uncommitted_files(const SourceState& source) {
   return source.commit.empty() ? Strings() : keys_of(source.changes);
+}
+
+std::map<std::string, std::string> patches_of(const Origin& origin, const SourceState& source) {
+  return origin.patches.contains(source.name) ? origin.patches.at(source.name)
+                                              : std::map<std::string, std::string>();
 }
 
 Json status_json(const WheelStatus& status) {
@@ -19,7 +26,7 @@ Json status_json(const WheelStatus& status) {
   const Receipt& receipt = *status.receipt;
   result.update({{"distribution", receipt.distribution},
                  {"version", receipt.distribution_version},
-                 {"profile", receipt.origin.profile},
+                 {"profile", receipt.origin.variant.profile},
                  {"installed_at", receipt.installed_at},
                  {"command", receipt.origin.command}});
   for (const SourceState& source : receipt.origin.sources) {
@@ -27,7 +34,8 @@ Json status_json(const WheelStatus& status) {
                                  {"path", source.path},
                                  {"commit", source.commit.empty() ? Json() : Json(source.commit)},
                                  {"branch", source.branch.empty() ? Json() : Json(source.branch)},
-                                 {"uncommitted", uncommitted_files(source)}});
+                                 {"uncommitted", uncommitted_files(source)},
+                                 {"patches", patches_of(receipt.origin, source)}});
   }
   return result;
 }
@@ -41,12 +49,32 @@ std::string describe_source(const SourceState& source) {
                      files.empty() ? "" : ", uncommitted: " + summarize(files));
 }
 
+void print_state(const std::string& name, State state) {
+  const Style style = state == State::current ? Style::green
+                      : state == State::stale ? Style::yellow
+                                              : Style::red;
+  Console::result(fmt::format("{}: {}", Console::styled(Style::bold, name),
+                              Console::styled(style, name_of(state))));
+}
+
+Json report_editable(const EditableStatus& status, bool print) {
+  if (print) {
+    print_state(status.module, status.state);
+    Console::result(
+        status.state == State::current
+            ? Console::styled(Style::dim, "  imported in place from " + status.checkout.string())
+            : fmt::format("  `import {}` finds {}, not {}", status.module,
+                          status.imported.empty() ? "nothing" : status.imported,
+                          status.checkout.string()));
+  }
+  return {{"module", status.module},
+          {"state", name_of(status.state)},
+          {"checkout", status.checkout},
+          {"imported", status.imported}};
+}
+
 void print_status(const WheelStatus& status) {
-  const Style style = status.state == State::current ? Style::green
-                      : status.state == State::stale ? Style::yellow
-                                                     : Style::red;
-  Console::result(fmt::format("{}: {}", Console::styled(Style::bold, status.wheel->name),
-                              Console::styled(style, name_of(status.state))));
+  print_state(status.wheel->name, status.state);
   for (const std::string& reason : status.reasons) Console::result("  " + reason);
   if (!status.receipt) return;
   const Receipt& receipt = *status.receipt;
@@ -54,13 +82,19 @@ void print_status(const WheelStatus& status) {
     Console::result(Console::styled(Style::dim, "  " + text));
   };
   detail(fmt::format("built as {} {}, profile {}, at {}", receipt.distribution,
-                     receipt.distribution_version, receipt.origin.profile, receipt.installed_at));
-  for (const SourceState& source : receipt.origin.sources)
+                     receipt.distribution_version, receipt.origin.variant.profile,
+                     receipt.installed_at));
+  for (const SourceState& source : receipt.origin.sources) {
     detail("from " + describe_source(source));
+    for (const auto& [name, state] : patches_of(receipt.origin, source))
+      detail(fmt::format("  patch {}: {}", name, state));
+  }
 }
 
 Exit run_status(const Invocation& call) {
   const Workspace workspace = call.workspace();
+  auto in_place = std::async(std::launch::async,
+                             [&] { return read_editable_status(call.runner(), workspace); });
   Json wheels = Json::array();
   Strings to_refresh;
   bool all_current = true;
@@ -73,12 +107,18 @@ Exit run_status(const Invocation& call) {
     to_refresh.push_back(status.wheel->name);
     defaults_suffice = defaults_suffice && status.wheel->is_default;
   }
+  const std::optional<EditableStatus> editable = in_place.get();
+  const Json editable_json = editable ? report_editable(*editable, !call.has("--json")) : Json();
+  const State editable_state = editable ? editable->state : State::current;
+  all_current = all_current && editable_state == State::current;
   if (call.has("--json")) {
-    Console::result(to_text({{"workspace", workspace.root},
+    Console::result(to_text({{"editable", editable_json},
+                             {"workspace", workspace.root},
                              {"environment", workspace.settings.venv},
                              {"current", all_current},
                              {"wheels", wheels}}));
-  } else if (!to_refresh.empty()) {
+  } else if (!to_refresh.empty() || editable_state == State::missing ||
+             editable_state == State::replaced) {
     call.runner().console().note(fmt::format("Run `jaxstack refresh{}`.",
                                              defaults_suffice ? "" : " " + join(to_refresh, " ")));
   } else if (!all_current) {

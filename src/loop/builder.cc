@@ -2,6 +2,7 @@
 
 #include "util/embedded.h"
 #include "util/hash.h"
+#include "wheel/wheel_file.h"
 
 namespace jaxstack {
 namespace {
@@ -10,10 +11,17 @@ constexpr const char* kInputsGroup = "jaxstack_inputs";
 
 fs::path aspect_folder(const Workspace& workspace) { return workspace.state() / "aspect"; }
 
+std::string aspect_repository(const Workspace& workspace) {
+  return "--override_repository=jaxstack_aspect=" + aspect_folder(workspace).string();
+}
+
 WheelInputs inputs_of(const WheelPlan& plan, const BuildEvents& events) {
   const std::string& target = plan.command.targets.at(0);
-  WheelInputs inputs = {
-      events.files(target, kInputsGroup), {}, events.digests_are_sha256, events.finished_at};
+  WheelInputs inputs = {events.files(target, kInputsGroup),
+                        {},
+                        events.digests_are_sha256,
+                        events.finished_at,
+                        events.execution_root};
   if (inputs.files.empty()) {
     throw Error(fmt::format("Bazel did not report what goes into {}", target),
                 "the wheel's `target` must name one rule, not a pattern or a file");
@@ -22,10 +30,7 @@ WheelInputs inputs_of(const WheelPlan& plan, const BuildEvents& events) {
     const bool unreported = file.digest.empty() && fs::is_regular_file(file.path);
     inputs.digests[name] = unreported ? sha256_of(File::open(file.path)) : file.digest;
   }
-  // A packing program also depends on how it is called.
-  if (plan.command.verb == "run") {
-    inputs.digests["arguments.jaxstack_command"] = sha256(join(plan.command.run_arguments, "\n"));
-  }
+  inputs.digests.insert(plan.stamps.begin(), plan.stamps.end());
   return inputs;
 }
 
@@ -41,7 +46,7 @@ fs::path only_wheel(const WheelPlan& plan, std::vector<fs::path> files) {
   std::erase_if(files, [](const fs::path& file) { return file.extension() != ".whl"; });
   if (files.size() == 1) return files[0];
   throw Error(
-      fmt::format("{} made {} wheels instead of one", plan.command.targets.at(0), files.size()),
+      fmt::format("packing {} made {} wheels instead of one", plan.wheel->name, files.size()),
       "check the wheel's `target` and `run_arguments` in the recipe");
 }
 
@@ -68,8 +73,7 @@ Builder::Builder(const Runner& runner, const Workspace& workspace, Timings& timi
 BuildEvents Builder::call(BazelCommand command, const std::string& output_groups) const {
   // None of these is part of Bazel's configuration, so every action is shared with a plain build.
   append(command.options,
-         {"--override_repository=jaxstack_aspect=" + aspect_folder(workspace_).string(),
-          "--aspects=@@jaxstack_aspect//:inputs.bzl%wheel_inputs",
+         {aspect_repository(workspace_), "--aspects=@@jaxstack_aspect//:inputs.bzl%wheel_inputs",
           "--output_groups=" + output_groups});
   return run_bazel(runner_, std::move(command), workspace_.state() / "build-events.json");
 }
@@ -78,12 +82,12 @@ std::vector<WheelInputs> Builder::build_inputs(const std::vector<WheelPlan>& pla
   std::vector<WheelInputs> inputs(plans.size());
   std::vector<bool> done(plans.size());
   for (std::size_t first = 0; first < plans.size(); ++first) {
-    if (done[first]) continue;
+    if (done[first] || plans[first].plain) continue;
     const BazelCommand shared = shared_part(plans[first].command);
     BazelCommand command = shared;
     std::vector<std::size_t> members;
     for (std::size_t i = first; i < plans.size(); ++i) {
-      if (shared_part(plans[i].command) != shared) continue;
+      if (plans[i].plain || shared_part(plans[i].command) != shared) continue;
       members.push_back(i);
       done[i] = true;
       command.targets.push_back(plans[i].command.targets.at(0));
@@ -97,29 +101,75 @@ std::vector<WheelInputs> Builder::build_inputs(const std::vector<WheelPlan>& pla
   return inputs;
 }
 
+std::string Builder::query(const WheelPlan& plan, const std::string& verb,
+                           const Strings& arguments) const {
+  BazelCommand command = plan.command;
+  command.verb = verb;
+  command.options.push_back(aspect_repository(workspace_));
+  command.targets = arguments;
+  const fs::path file = workspace_.state() / "query.out";
+  query_bazel(runner_, command, file);
+  if (runner_.dry_run()) return "";
+  std::string answer = read_file(file, std::size_t{4} << 30);
+  fs::remove(file);
+  return answer;
+}
+
+// build.py copies by a pattern that may match nothing, or wheels of earlier versions as well.
+fs::path Builder::run_plain(const WheelPlan& plan) const {
+  if (runner_.run(plan.plain.value_or(Command())) != 0) {
+    throw Error("build.py failed; nothing was installed",
+                "mend what it reports above, then run the command again");
+  }
+  if (runner_.dry_run()) return {};
+  const fs::path version_file = plan.command.workspace / "jax/version.py";
+  const std::string version = fs::exists(version_file) ? version_in(version_file) : "";
+  const std::string python =
+      "cp" +
+      join(split(plan.choices.configuration.at(Facts::label_of("python_version")), ".-ft"), "");
+  for (const fs::path& folder :
+       {plan.output, plan.command.workspace / "bazel-bin/jaxlib/tools/dist"}) {
+    std::map<fs::file_time_type, fs::path> by_age;
+    for (const fs::path& file : list_directory(folder)) {
+      const Strings parts = split(file.filename().string(), "-");
+      if (file.extension() == ".whl" && parts.size() >= 5 &&
+          matches_any({plan.wheel->distribution}, normalize_name(parts[0])) &&
+          (version.empty() || version_numbers(parts[1]) == version_numbers(version)) &&
+          contains(Strings{"py3", python}, parts[parts.size() - 3])) {
+        by_age[fs::last_write_time(file)] = file;
+      }
+    }
+    if (!by_age.empty()) return by_age.rbegin()->second;
+  }
+  return only_wheel(plan, {});
+}
+
+fs::path Builder::run_packing(const WheelPlan& plan, WheelInputs& inputs) const {
+  const BuildEvents events = call(plan.command, std::string("+") + kInputsGroup);
+  if (runner_.dry_run()) return {};
+  inputs = inputs_of(plan, events);
+  std::vector<fs::path> made = list_directory(plan.output);
+  if (plan.command.verb == "build") {
+    for (const auto& entry : events.files(plan.command.targets.at(0), "default"))
+      made.push_back(entry.second.path);
+  }
+  return only_wheel(plan, made);
+}
+
 fs::path Builder::pack(const WheelPlan& plan, WheelInputs& inputs, bool reuse) const {
   timings_.enter("pack");
   const std::string& name = plan.wheel->name;
   const std::optional<PackedWheel> earlier = PackedWheel::load(workspace_, name);
-  if (reuse && earlier && earlier->inputs == inputs.digests &&
-      earlier->configuration == plan.configuration && is_intact(workspace_, *earlier)) {
+  if (reuse && !plan.plain && earlier && earlier->inputs == inputs.digests &&
+      earlier->configuration == plan.choices.configuration && is_intact(workspace_, *earlier)) {
     return workspace_.dist() / earlier->file_name;
   }
   if (!runner_.dry_run()) {
     fs::remove_all(plan.output);
     fs::create_directories(plan.output);
   }
-  const BuildEvents events = call(plan.command, std::string("+") + kInputsGroup);
+  const fs::path built = plan.plain ? run_plain(plan) : run_packing(plan, inputs);
   if (runner_.dry_run()) return workspace_.dist() / (plan.wheel->distribution + "-*.whl");
-  inputs = inputs_of(plan, events);
-
-  std::vector<fs::path> made = list_directory(plan.output);
-  if (plan.command.verb == "build") {
-    for (const auto& entry : events.files(plan.command.targets.at(0), "default")) {
-      made.push_back(entry.second.path);
-    }
-  }
-  const fs::path built = only_wheel(plan, made);
   make_ignored_folder(workspace_.dist());
   const fs::path staged = workspace_.dist() / ("." + name + ".tmp");
   const File copy = File::create(staged, 0644);
@@ -130,7 +180,7 @@ fs::path Builder::pack(const WheelPlan& plan, WheelInputs& inputs, bool reuse) c
     throw;
   }
   remove_packed(runner_, workspace_, name);
-  const PackedWheel packed = {built.filename(), sha256_of(copy), plan.configuration,
+  const PackedWheel packed = {built.filename(), sha256_of(copy), plan.choices.configuration,
                               inputs.digests};
   packed.save(workspace_, name);
   move_into_place(staged, workspace_.dist() / packed.file_name);

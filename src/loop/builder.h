@@ -14,6 +14,7 @@ struct WheelInputs {
   Inputs digests;
   bool digests_are_sha256 = true;
   std::int64_t built_at = 0;
+  fs::path execution_root;
 };
 
 // The entry of Inputs that stands for the packing command itself.
@@ -24,14 +25,19 @@ class Builder {
  public:
   Builder(const Runner& runner, const Workspace& workspace, Timings& timings);
 
-  // In the order of the plans. Wheels with the same options share one call.
+  // In the order of the plans. Wheels with the same options share one call. A plain plan has none.
   std::vector<WheelInputs> build_inputs(const std::vector<WheelPlan>& plans) const;
 
   // Puts the wheel into dist/ and returns its path; with `reuse`, one made from the same inputs
   // will do. Updates `inputs`, since a source may have changed again.
   fs::path pack(const WheelPlan& plan, WheelInputs& inputs, bool reuse) const;
 
+  // The answer of a `cquery` or `aquery` with the plan's options, which keeps Bazel's analysis.
+  std::string query(const WheelPlan& plan, const std::string& verb, const Strings& arguments) const;
+
  private:
+  fs::path run_plain(const WheelPlan& plan) const;
+  fs::path run_packing(const WheelPlan& plan, WheelInputs& inputs) const;
   BuildEvents call(BazelCommand command, const std::string& output_groups) const;
 
   const Runner& runner_;

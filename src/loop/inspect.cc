@@ -4,6 +4,7 @@
 
 #include "util/hash.h"
 #include "wheel/installed.h"
+#include "workspace/environment.h"
 
 namespace jaxstack {
 namespace {
@@ -73,6 +74,18 @@ Inspection inspect(const std::optional<Python>& python, const WheelRecipe& wheel
             .cut_short = true};
   }
   return inspection;
+}
+
+void forget_if_displaced(const Runner& runner, const Workspace& workspace,
+                         const WheelRecipe& wheel) {
+  std::optional<Receipt> receipt =
+      wheel.is_default ? std::nullopt : Receipt::load(workspace, wheel.name);
+  if (!receipt) return;
+  const State state = inspect(Environment(runner, workspace).find(), wheel, receipt).state;
+  if ((state == State::replaced || state == State::missing) &&
+      !runner.skips("forget the receipt of " + wheel.name)) {
+    Receipt::forget(workspace, wheel.name);
+  }
 }
 
 std::map<std::string, std::string> find_shadowed(const Python& python,

@@ -28,6 +28,11 @@ struct Inspection {
 Inspection inspect(const std::optional<Python>& python, const WheelRecipe& wheel,
                    std::optional<Receipt>& receipt);
 
+// Drops the receipt of a wheel outside the default set once it is no longer installed, so that
+// going back to a released jaxlib leaves `status` content. The caller holds the lock.
+void forget_if_displaced(const Runner& runner, const Workspace& workspace,
+                         const WheelRecipe& wheel);
+
 // For each wheel of which Python would import another copy: which one. Takes the installed
 // paths by wheel.
 std::map<std::string, std::string> find_shadowed(const Python& python,

@@ -62,26 +62,30 @@ void install_wheels(const Workspace& workspace, const Environment& environment,
   for (const WheelInstall& install : installs) {
     const WheelInfo& info = infos.emplace_back(WheelInfo::read(install.file));
     files.push_back(install.file);
-    if (!matches_any({install.wheel->distribution}, info.distribution)) {
-      throw usage_error(fmt::format("wheel `{}` turned out to be {}, not {}", install.wheel->name,
-                                    info.distribution, install.wheel->distribution),
-                        "correct its `distribution` in the recipe");
+    if (!matches_any({install.plan->wheel->distribution}, info.distribution)) {
+      throw usage_error(
+          fmt::format("wheel `{}` turned out to be {}, not {}", install.plan->wheel->name,
+                      info.distribution, install.plan->wheel->distribution),
+          "correct its `distribution` in the recipe");
     }
     // An index must never supply what this workspace builds.
     Strings requirements = info.requirements;
+    for (const std::string& extra : install.plan->choices.additions.extras) {
+      if (info.extras.contains(extra)) append(requirements, info.extras.at(extra));
+    }
     std::erase_if(requirements, [&](const std::string& requirement) {
       return workspace.recipe.builds(requirement_name(requirement));
     });
-    environment.require("wheel " + install.wheel->name, requirements);
+    environment.require("wheel " + install.plan->wheel->name, requirements);
   }
   for (std::size_t i = 0; i < installs.size(); ++i) {
     Receipt& receipt = *installs[i].receipt;
     if (receipt.distribution.empty()) receipt.distribution = infos[i].distribution;
     append(receipt.pending, keys_of(wheel_contents(infos[i].record)));
-    receipt.save(workspace, installs[i].wheel->name);
+    receipt.save(workspace, installs[i].plan->wheel->name);
     clear_the_way(installs[i], infos[i], python.site_packages);
     if (std::exchange(receipt.distribution, infos[i].distribution) != infos[i].distribution) {
-      receipt.save(workspace, installs[i].wheel->name);
+      receipt.save(workspace, installs[i].plan->wheel->name);
     }
   }
   environment.installer().install_wheels(files);
@@ -91,8 +95,29 @@ void install_wheels(const Workspace& workspace, const Environment& environment,
     receipt.distribution_version = infos[i].version;
     receipt.files = verify(install.file, infos[i], python.site_packages);
     receipt.inputs = install.inputs->digests;
-    receipt.payload =
-        learn_payload(install.wheel->payload, *install.inputs, receipt, python.site_packages);
+    receipt.payload = learn_payload(install.plan->plain ? Strings() : install.plan->wheel->payload,
+                                    *install.inputs, receipt, python.site_packages);
+  }
+}
+
+void warn_of_mismatches(const Python& python, const WheelPlan& plan, const Receipt& receipt) {
+  for (const InstalledDistribution& other :
+       InstalledDistribution::find(python.site_packages, plan.wheel->distribution)) {
+    if (other.name() == receipt.distribution) continue;
+    Console::warn(fmt::format("{} is installed beside {}, and JAX may load either", other.name(),
+                              receipt.distribution),
+                  "run `jaxstack run -- pip uninstall " + other.name() + "`");
+  }
+  const std::string& partner = plan.choices.additions.same_version_as;
+  if (partner.empty()) return;
+  for (const InstalledDistribution& other :
+       InstalledDistribution::find(python.site_packages, partner)) {
+    // JAX compares only the leading numbers.
+    if (version_numbers(other.version()) == version_numbers(receipt.distribution_version)) continue;
+    Console::warn(
+        fmt::format("{} {} does not match {} {}, so JAX will pass over its kernels",
+                    receipt.distribution, receipt.distribution_version, partner, other.version()),
+        "build a matching one with `jaxstack refresh " + partner + "`");
   }
 }
 

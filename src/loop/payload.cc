@@ -79,6 +79,11 @@ std::vector<Library> learn_payload(const Strings& patterns, const WheelInputs& i
       unexplained.push_back(path);
     }
   }
+  if (payload.empty() && unexplained.empty() && !patterns.empty()) {
+    Console::warn(fmt::format("{} has no library where the recipe expects its payload, at {}",
+                              receipt.distribution, join(patterns, ", ")),
+                  "every change will install the whole wheel");
+  }
   if (!unexplained.empty()) {
     Console::warn("the packaging does more than copy " + summarize(unexplained),
                   "changes there will install the whole wheel");

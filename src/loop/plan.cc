@@ -1,83 +1,207 @@
 #include "loop/plan.h"
 
+#include "loop/bazel_options.h"
+#include "tools/build_py.h"
 #include "util/hash.h"
 #include "util/shell.h"
 
 namespace jaxstack {
+namespace {
 
-PlaceholderLookup Planner::placeholders(const fs::path& output) const {
-  return [this, output](const std::string& name) -> std::string {
-    if (name == "workspace") return workspace_.root;
-    if (name == "python") return python_.executable;
-    if (name == "python_version") return python_.version;
-    return output;
-  };
+void add(Additions& all, const Additions& more) {
+  append(all.build_py, more.build_py);
+  append(all.startup_options, more.startup_options);
+  append(all.options, more.options);
+  append(all.tools, more.tools);
+  append(all.extras, more.extras);
+  append(all.warnings, more.warnings);
+  if (!more.same_version_as.empty()) all.same_version_as = more.same_version_as;
 }
 
-Strings Planner::override_options() const {
-  Strings options;
-  for (const SourceRecipe& source : workspace_.recipe.sources) {
-    const fs::path& path = workspace_.settings.source_paths.at(source.name);
-    if (path.empty()) continue;
-    options.push_back(fmt::format("--override_repository={}={}", source.repository, path.string()));
+std::string describe(const WheelRecipe& wheel, const Additions& templates, const Recipe& recipe) {
+  Strings all = {recipe.bazel_workspace, wheel.target};
+  for (const Strings& part : {templates.build_py, templates.startup_options, templates.options,
+                              wheel.run_arguments.value_or(Strings()), wheel.payload}) {
+    append(all, part);
   }
-  return options;
+  for (const auto& [name, value] : recipe.env) append(all, {name, value});
+  return shell_join(all);
 }
 
-Strings Planner::profile_options() const {
-  // Each profile gets its own output folder, so returning to one recompiles nothing.
-  Strings options;
-  if (profile_ != "release") options.push_back("--platform_suffix=" + profile_);
-  append(options, workspace_.settings.profiles.at(profile_).options);
-  return options;
+}  // namespace
+
+Variant variant_of(const Settings& settings) {
+  const bool paths_from_flag = settings.values.at("debug.paths").origin.starts_with("--");
+  return {settings.profile, settings.profile_from_flag, settings.debug_paths, paths_from_flag};
 }
 
-Strings Planner::requirements() const {
-  return expand_all(workspace_.recipe.requirements, placeholders());
-}
-
-Configuration Planner::configuration(const WheelRecipe& wheel) const {
-  const Settings& settings = workspace_.settings;
-  Strings from_recipe = expand_all(workspace_.recipe.bazel_options, placeholders());
-  append(from_recipe, {workspace_.recipe.bazel_workspace, wheel.target});
-  append(from_recipe, expand_all(wheel.run_arguments.value_or(Strings()), placeholders("OUTPUT")));
-  append(from_recipe, wheel.payload);
-  Configuration configuration = {
-      {"the profile", profile_ + ": " + shell_join(profile_options())},
-      {"the recipe's command", shell_join(from_recipe)},
-      {"Python's version", python_.version},
-      {"bazel.startup_options", shell_join(settings.startup_options)},
-      {"bazel.options", shell_join(settings.bazel_options)},
+bool Planner::holds(const Conditional& conditional, const WheelRecipe& wheel) const {
+  if (!conditional.group.empty() && conditional.group != wheel.group) return false;
+  const auto mentions = [&](const auto& entry) {
+    return contains(
+        read_file_if_present(workspace_.bazel_workspace(wheel) / entry.first).value_or(""),
+        entry.second);
   };
-  for (const auto& [name, path] : settings.source_paths) {
-    configuration["sources." + name + ".path"] = path;
+  const auto matches = [&](const auto& entry) {
+    return matches_any(entry.second, facts_.get(entry.first));
+  };
+  // The backend first, so that a CPU build never looks for ROCm.
+  const auto backend = conditional.is.find("backend");
+  return (backend == conditional.is.end() || matches(*backend)) &&
+         std::all_of(conditional.has.begin(), conditional.has.end(), mentions) &&
+         std::none_of(conditional.lacks.begin(), conditional.lacks.end(), mentions) &&
+         std::all_of(conditional.is.begin(), conditional.is.end(), matches);
+}
+
+Additions Planner::from_recipe(const WheelRecipe& wheel) const {
+  Additions all;
+  all.build_py = wheel.build_py;
+  if (!wheel.build_py.empty()) append(all.build_py, workspace_.recipe.build_py_arguments);
+  all.options = workspace_.recipe.bazel_options;
+  for (const Conditional& conditional : workspace_.recipe.conditionals) {
+    if (holds(conditional, wheel)) add(all, conditional.additions);
+  }
+  return all;
+}
+
+// Builds with different options must not overwrite each other's objects.
+std::string Planner::output_suffix(const WheelRecipe& wheel) const {
+  Strings parts;
+  if (variant_.profile != "release") parts.push_back(variant_.profile);
+  for (const WheelRecipe& other : workspace_.recipe.wheels) {
+    if (other.built_in != wheel.built_in) continue;
+    if (other.group != wheel.group) parts.push_back(wheel.group);
+    break;
+  }
+  return join(parts, "-");
+}
+
+Choices Planner::choose(const WheelRecipe& wheel) const {
+  const Settings& settings = workspace_.settings;
+  const fs::path directory = workspace_.bazel_workspace(wheel);
+  Choices choices = {{}, from_recipe(wheel), {}, output_suffix(wheel)};
+  Configuration& configuration = choices.configuration;
+  Additions& all = choices.additions;
+  configuration["the recipe's command"] = describe(wheel, all, workspace_.recipe);
+  configuration[Facts::label_of("python_version")] = facts_.get("python_version");
+
+  const PlaceholderLookup noting = [&](const std::string& name) {
+    std::string value = name == "output" ? "OUTPUT" : facts_.get(name);
+    if (name != "output" && !value.empty()) {
+      configuration[Facts::label_of(name)] =
+          name == "rocm_namespace" ? facts_.get("rocm_version") : value;
+    }
+    return value;
+  };
+  for (Strings* list : {&all.build_py, &all.startup_options, &all.options})
+    *list = expand_all(*list, noting);
+  expand_all(wheel.run_arguments.value_or(Strings()), noting);
+
+  const auto take = [&](const std::string& name, Strings& list, const Strings& more) {
+    configuration[name] = shell_join(more);
+    append(list, more);
+  };
+  const Profile& profile = settings.profiles.at(variant_.profile);
+  if (!choices.output_suffix.empty())
+    all.options.push_back("--platform_suffix=" + choices.output_suffix);
+  take("the profile", all.options, profile_options(profile, !variant_.debug_paths.empty()));
+  configuration["the profile"].insert(0, variant_.profile + ": ");
+  take("debug.paths", all.options, debug_path_options(profile, variant_.debug_paths, workspace_));
+  if (settings.prefix_map && !profile.debug_flags.empty()) {
+    take("debug.prefix_map", all.options,
+         {"--copt=-fdebug-prefix-map=/proc/self/cwd=" + directory.string()});
+  }
+  take("bazel.options", all.options, settings.bazel_options);
+  take("bazel." + wheel.group + "_options", all.options, settings.group_options.at(wheel.group));
+  take("bazel.startup_options", all.startup_options, settings.startup_options);
+  if (!wheel.build_py.empty())
+    take("build_py.arguments", all.build_py, settings.build_py_arguments);
+
+  for (const SourceRecipe& source : workspace_.recipe.sources) {
+    const fs::path& path = settings.sources.at(source.name).path;
+    if (path.empty() || source.repository.empty()) continue;
+    configuration["sources." + source.name + ".path"] = path;
+    if (source.name != wheel.built_in) choices.overrides[source.name] = path;
   }
   // Bazel reads these, and git does not see them.
   for (const std::string name : {"~/.bazelrc", ".bazelrc.user"}) {
-    const auto content = read_file_if_present(resolve_path(workspace_.bazel_workspace(), name));
-    if (content) configuration[name] = sha256(*content);
+    if (const auto content = read_file_if_present(resolve_path(directory, name)))
+      configuration[name] = sha256(*content);
   }
   // A later release may add names; one that is not set must not look like a change.
   std::erase_if(configuration, [](const auto& entry) { return entry.second.empty(); });
-  return configuration;
+  return choices;
 }
 
-WheelPlan Planner::plan(const WheelRecipe& wheel, const fs::path& bazel) const {
-  const Settings& settings = workspace_.settings;
-  WheelPlan plan = {&wheel, configuration(wheel), {}, workspace_.state() / "output" / wheel.name};
+void Planner::ask_checkout(const Runner& runner, WheelPlan& plan) const {
+  const Additions& chosen = plan.choices.additions;
+  const BazelCommand base = plan.command;
+  BuildPyCall call = {facts_.get("python"),
+                      base.program,
+                      base.workspace,
+                      plan.output,
+                      base.env,
+                      chosen.build_py,
+                      chosen.startup_options,
+                      {}};
+  // build.py records an override's commit in the wheel, and so refuses one that is not in git.
+  Strings after;
+  for (const auto& [name, path] : plan.choices.overrides) {
+    const std::optional<fs::path> plain =
+        fs::exists(path / ".git") ? plain_name_for(path) : std::nullopt;
+    append(plain ? call.options : after, override_options(workspace_.recipe.source(name).repository,
+                                                          plain.value_or(path), base.workspace));
+  }
+  append(call.options, chosen.options);
+  append(after, resource_options(workspace_.settings));
+
+  // build.py reads the commit, and the versions of ROCm and Clang.
+  const auto clang = plan.choices.configuration.find(Facts::label_of("clang"));
+  const Json key = {Git(runner, base.workspace).resolve("HEAD"), plan.choices.configuration,
+                    file_signature(clang == plan.choices.configuration.end() ? "" : clang->second)};
+  const std::string cache_name = fmt::format("build-py-{}-{}", plan.wheel->name, variant_.profile);
+  if (auto command =
+          ask_build_py(runner, workspace_.cache(!runner.dry_run()), cache_name, call, key)) {
+    plan.command = std::move(*command);
+    append(plan.command.options, after);
+    return;
+  }
+  append(call.options, after);
+  plan.plain = call.command();
+}
+
+WheelPlan Planner::plan(const Runner& runner, const WheelRecipe& wheel,
+                        const fs::path& bazel) const {
+  WheelPlan plan = {&wheel, choose(wheel), {}, {}, workspace_.state() / "output" / wheel.name, {}};
   BazelCommand& command = plan.command;
   command.program = bazel;
-  command.workspace = workspace_.bazel_workspace();
-  command.startup_options = settings.startup_options;
-  command.options = expand_all(workspace_.recipe.bazel_options, placeholders());
-  append(command.options, override_options());
-  append(command.options, profile_options());
-  if (settings.jobs > 0) command.options.push_back(fmt::format("--jobs={}", settings.jobs));
-  append(command.options, settings.bazel_options);
-  command.targets = {wheel.target};
+  command.workspace = workspace_.bazel_workspace(wheel);
+  command.env = workspace_.recipe.env;
+  command.startup_options = plan.choices.additions.startup_options;
+  if (wheel.target.empty()) {
+    ask_checkout(runner, plan);
+  } else {
+    for (const auto& [name, path] : plan.choices.overrides) {
+      append(command.options,
+             override_options(workspace_.recipe.source(name).repository, path, command.workspace));
+    }
+    append(command.options, resource_options(workspace_.settings));
+    append(command.options, plan.choices.additions.options);
+    command.targets = {wheel.target};
+  }
   if (wheel.run_arguments) {
     command.verb = "run";
-    command.run_arguments = expand_all(*wheel.run_arguments, placeholders(plan.output));
+    command.run_arguments = expand_all(*wheel.run_arguments, [&](const std::string& name) {
+      return name == "output" ? plan.output.string() : facts_.get(name);
+    });
+  }
+  if (command.verb == "run")
+    plan.stamps["arguments.jaxstack_command"] = sha256(join(command.run_arguments, "\n"));
+  if (wheel.records_commits) {
+    for (const Source& source : workspace_.sources_of(wheel)) {
+      plan.stamps["the recorded commit of " + source.name] =
+          Git(runner, source.path).resolve("HEAD");
+    }
   }
   return plan;
 }

@@ -1,27 +1,22 @@
 #include "loop/prepare.h"
 
-#include "util/shell.h"
+#include "util/hash.h"
+#include "wheel/installed.h"
+#include "workspace/checkouts.h"
+#include "workspace/requirements.h"
 
 namespace jaxstack {
 namespace {
 
-void check_sources(const Workspace& workspace) {
-  for (const auto& [name, path] : workspace.settings.source_paths) {
-    if (path.empty()) continue;
-    const Strings markers = {"WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel", "REPO.bazel"};
-    if (std::any_of(markers.begin(), markers.end(), [&, &path = path](const std::string& marker) {
-          return fs::exists(path / marker);
-        })) {
-      continue;
-    }
-    throw usage_error(
-        fmt::format("{}: source `{}` is at {}, which {}",
-                    workspace.settings.values.at("sources." + name + ".path").origin, name,
-                    path.string(),
-                    fs::exists(path) ? "has no WORKSPACE or MODULE.bazel" : "does not exist"),
-        fmt::format("run `jaxstack develop --source {}=DIR`; an empty DIR uses Bazel's own copy",
-                    name));
-  }
+// IDEs follow the prefix map to `external/xla/...` below the Bazel workspace.
+void link_external(const Runner& runner, const BazelCommand& command) {
+  const fs::path link = command.workspace / "external";
+  if (fs::exists(link) || runner.skips("link " + link.string() + " to Bazel's repositories"))
+    return;
+  const fs::path target = bazel_output_base(runner, command) / "external";
+  fs::create_directories(target);
+  fs::remove(link);  // Only a link that leads nowhere can be here.
+  fs::create_directory_symlink(target, link);
 }
 
 void check_bazel_version(const Runner& runner, const fs::path& bazel, const fs::path& directory) {
@@ -38,11 +33,16 @@ void check_bazel_version(const Runner& runner, const fs::path& bazel, const fs::
   Console::warn(problem);
 }
 
-fs::path find_bazel(const Runner& runner, const Workspace& workspace) {
+}  // namespace
+
+fs::path find_bazel(const Runner& runner, const Workspace& workspace, const fs::path& directory) {
   const std::string& name = workspace.settings.bazel;
   std::optional<fs::path> bazel = find_program(name);
   if (!bazel && name == "bazel") bazel = find_program("bazelisk");
-  const fs::path directory = workspace.bazel_workspace();
+  if (!fs::is_directory(directory) && !runner.dry_run()) {
+    throw usage_error(directory.string() + " does not exist",
+                      "check `bazel.workspace` in the recipe");
+  }
   if (!bazel) {
     const std::string wanted = wanted_bazel_version(directory);
     throw usage_error(
@@ -50,33 +50,80 @@ fs::path find_bazel(const Runner& runner, const Workspace& workspace) {
         fmt::format("install Bazelisk or {}, or run `jaxstack config --set bazel.path=PATH`",
                     trim("Bazel " + wanted)));
   }
-  if (workspace.settings.check_bazel_version) {
+  if (workspace.settings.check_bazel_version && fs::is_directory(directory)) {
     // Asking takes a third as long as a build with nothing to do.
     const Json key = {*bazel, file_signature(*bazel), wanted_bazel_version(directory)};
-    workspace.cache(!runner.dry_run()).get("bazel-version", key, [&] {
-      check_bazel_version(runner, *bazel, directory);
-      return true;
-    });
+    workspace.cache(!runner.dry_run())
+        .get("bazel-version-" + sha256(directory.string()).substr(0, 8), key, [&] {
+          check_bazel_version(runner, *bazel, directory);
+          return true;
+        });
   }
   return *bazel;
 }
 
-}  // namespace
+Preparation::Preparation(const Runner& runner, const Workspace& workspace)
+    : runner_(runner),
+      workspace_(workspace),
+      python_(Environment(runner, workspace).ensure()),
+      facts_(workspace, python_, &runner),
+      planner_(workspace, facts_, variant_of(workspace.settings)) {}
 
-Prepared prepare(const Runner& runner, const Workspace& workspace,
-                 const std::vector<const WheelRecipe*>& wheels, bool thorough) {
-  if (!fs::is_directory(workspace.bazel_workspace())) {
-    throw usage_error(workspace.bazel_workspace().string() + " does not exist",
-                      "check `bazel.workspace` in the recipe");
+void Preparation::check(const Wheels& wheels) const {
+  const Variant variant = variant_of(workspace_.settings);
+  if (variant.debug_paths_from_flag &&
+      workspace_.settings.profiles.at(variant.profile).debug_flags.empty()) {
+    throw usage_error(
+        fmt::format("the profile `{}` has no debug information for --debug-paths to limit",
+                    variant.profile),
+        "add --profile debug or --profile symbols");
   }
-  check_sources(workspace);
-  const fs::path bazel = find_bazel(runner, workspace);
-  const Environment environment(runner, workspace);
-  Prepared prepared = {environment.ensure(), {}};
-  const Planner planner(workspace, prepared.python, workspace.settings.profile);
-  environment.require("recipe", planner.requirements(), thorough);
-  for (const WheelRecipe* wheel : wheels) prepared.plans.push_back(planner.plan(*wheel, bazel));
-  return prepared;
+  Strings warnings;
+  for (const WheelRecipe* wheel : wheels) {
+    if (workspace_.bazel_workspace(*wheel).empty()) {
+      throw usage_error(fmt::format("{} is built in a checkout of {}, and none is set", wheel->name,
+                                    wheel->built_in),
+                        fmt::format("run `jaxstack develop --source {}=DIR`", wheel->built_in));
+    }
+    const Additions needs = planner_.choose(*wheel).additions;
+    for (const std::string& tool : needs.tools) {
+      if (find_program(tool)) continue;
+      throw usage_error(
+          fmt::format("packing the {} wheel needs {}, which is not on PATH", wheel->name, tool),
+          "install " + tool);
+    }
+    for (const std::string& warning : needs.warnings) {
+      if (!contains(warnings, warning)) Console::warn(warnings.emplace_back(warning));
+    }
+  }
+}
+
+void Preparation::set_up(bool again) {
+  ensure_checkouts(runner_, workspace_);
+  Strings built_here;
+  for (const WheelRecipe& wheel : workspace_.recipe.wheels) {
+    const std::optional<Receipt> receipt =
+        wheel.is_default ? std::nullopt : Receipt::load(workspace_, wheel.name);
+    if (receipt &&
+        !InstalledDistribution::find(python_.site_packages, receipt->distribution).empty()) {
+      built_here.push_back(receipt->distribution);
+    }
+  }
+  install_requirements(runner_, workspace_, python_, facts_, built_here, again);
+}
+
+std::vector<WheelPlan> Preparation::plan(const Wheels& wheels) const {
+  std::vector<WheelPlan> plans;
+  for (const WheelRecipe* wheel : wheels) {
+    const fs::path bazel = find_bazel(runner_, workspace_, workspace_.bazel_workspace(*wheel));
+    const WheelPlan& plan = plans.emplace_back(planner_.plan(runner_, *wheel, bazel));
+    if (workspace_.settings.prefix_map) {
+      link_external(runner_, plan.command);
+      Git(runner_, wheel->built_in.empty() ? workspace_.root : plan.command.workspace)
+          .exclude(plan.command.workspace / "external");
+    }
+  }
+  return plans;
 }
 
 }  // namespace jaxstack

@@ -7,16 +7,35 @@
 
 namespace jaxstack {
 
-// A workspace that is ready to build.
-struct Prepared {
-  Python python;
-  std::vector<WheelPlan> plans;
+using Wheels = std::vector<const WheelRecipe*>;
+
+// The steps that make a workspace ready to build. The caller holds the workspace's lock.
+class Preparation {
+ public:
+  // Makes the environment if it is missing.
+  Preparation(const Runner& runner, const Workspace& workspace);
+  Preparation(const Preparation&) = delete;
+  Preparation& operator=(const Preparation&) = delete;
+
+  const Python& python() const { return python_; }
+  Facts& facts() { return facts_; }
+
+  // Refuses, before anything long starts, what is sure to fail.
+  void check(const Wheels& wheels) const;
+  // Clones and installs what is missing. With `again`, also asks the installer about requirements
+  // that were installed before.
+  void set_up(bool again);
+  std::vector<WheelPlan> plan(const Wheels& wheels) const;
+
+ private:
+  const Runner& runner_;
+  const Workspace& workspace_;
+  Python python_;
+  Facts facts_;
+  Planner planner_;
 };
 
-// Checks what can be checked quickly, sets up what is missing, and plans the wheels. With
-// `thorough`, it also asks the installer about requirements that were installed before.
-// The caller holds the workspace's lock.
-Prepared prepare(const Runner& runner, const Workspace& workspace,
-                 const std::vector<const WheelRecipe*>& wheels, bool thorough = false);
+// Bazel, checked against the .bazelversion of that Bazel workspace.
+fs::path find_bazel(const Runner& runner, const Workspace& workspace, const fs::path& directory);
 
 }  // namespace jaxstack

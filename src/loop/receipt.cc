@@ -9,8 +9,10 @@ namespace jaxstack {
 // These member names are the stored format: add to them, and never rename one.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FileChange, committed, present)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SourceState, name, path, commit, branch, changes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Origin, profile, profile_from_flag, configuration,
-                                                sources, settled, command)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Variant, profile, profile_from_flag, debug_paths,
+                                                debug_paths_from_flag)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Origin, variant, configuration, patches, sources,
+                                                settled, command, bazel_workspace, execution_root)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SearchPath, tag, value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Library, input, path, linked, packaged)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(InstalledFile, sha256, signature)
@@ -40,6 +42,10 @@ std::optional<Receipt> Receipt::load(const Workspace& workspace, const std::stri
 
 void Receipt::save(const Workspace& workspace, const std::string& wheel) const {
   save_state(receipt_path(workspace, wheel), kReceiptVersion, *this);
+}
+
+void Receipt::forget(const Workspace& workspace, const std::string& wheel) {
+  fs::remove(receipt_path(workspace, wheel));
 }
 
 bool Receipt::in_payload(const std::string& path) const {

@@ -16,15 +16,31 @@ using Inputs = std::map<std::string, std::string>;
 // What, besides the sources, decides a wheel's content; by a name that the user would know.
 using Configuration = std::map<std::string, std::string>;
 
-// What a wheel was built from.
-struct Origin {
+// The part of the configuration that a flag may choose for one command.
+struct Variant {
   std::string profile;
   bool profile_from_flag = false;
+  Strings debug_paths;
+  bool debug_paths_from_flag = false;
+
+  bool operator==(const Variant&) const = default;
+};
+
+// The state of each listed patch, by source and file name.
+using PatchStates = std::map<std::string, std::map<std::string, std::string>>;
+
+// What a wheel was built from.
+struct Origin {
+  Variant variant;
   Configuration configuration;
+  PatchStates patches;
   SourceStates sources;
   // False if the sources changed while Bazel ran, so that either state may have been built.
   bool settled = true;
   std::string command;
+  // Where debug information expects the sources.
+  std::string bazel_workspace;
+  std::string execution_root;
 
   bool operator==(const Origin&) const = default;
 };
@@ -56,6 +72,8 @@ struct Receipt {
 
   static std::optional<Receipt> load(const Workspace& workspace, const std::string& wheel);
   void save(const Workspace& workspace, const std::string& wheel) const;
+
+  static void forget(const Workspace& workspace, const std::string& wheel);
 
   bool in_payload(const std::string& path) const;
 };

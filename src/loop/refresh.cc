@@ -1,240 +1,29 @@
 #include "loop/refresh.h"
 
 #include <array>
-#include <future>
 
-#include "loop/install.h"
-#include "loop/payload.h"
-#include "loop/prepare.h"
+#include "loop/guards.h"
+#include "loop/refresher.h"
+#include "loop/status.h"
 
 namespace jaxstack {
 namespace {
 
-// One wheel's way through a refresh.
-struct Job {
-  const WheelPlan* plan = nullptr;
-  std::optional<Receipt> receipt;
-  Inspection inspection;
-  WheelInputs inputs;
-  std::optional<StagedPatch> patch;
-  WheelOutcome outcome;
-};
-
-// On the environment's own file system, so that files can be renamed into place.
-class StagingFolder {
- public:
-  explicit StagingFolder(const fs::path& environment) : path_(environment / ".jaxstack-staging") {
-    fs::remove_all(path_);
+// A wheel outside the default set is refreshed only by name, so it could go stale unseen.
+void warn_of_stale_extras(const Runner& runner, const Workspace& workspace) {
+  const auto& wheels = workspace.recipe.wheels;
+  if (std::none_of(wheels.begin(), wheels.end(), [&](const WheelRecipe& wheel) {
+        return !wheel.is_default && Receipt::load(workspace, wheel.name);
+      })) {
+    return;
   }
-  StagingFolder(const StagingFolder&) = delete;
-  StagingFolder& operator=(const StagingFolder&) = delete;
-  ~StagingFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
+  for (const WheelStatus& status : read_status(runner, workspace)) {
+    if (status.wheel->is_default || status.state == State::current) continue;
+    Console::warn(fmt::format("{} is {}: {}", status.wheel->name, name_of(status.state),
+                              summarize(status.reasons, 1)),
+                  fmt::format("run `jaxstack refresh {}`", status.wheel->name));
   }
-  const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
-
-// Why the whole wheel is needed whatever Bazel builds; "" if that depends on Bazel.
-std::string reason_before_building(const Job& job, Goal goal) {
-  if (goal != Goal::refresh) return "the whole wheel was asked for";
-  const Inspection& inspection = job.inspection;
-  if (!job.receipt) return inspection.reason;
-  const bool only_libraries =
-      !inspection.modified.empty() &&
-      std::all_of(inspection.modified.begin(), inspection.modified.end(),
-                  [&](const std::string& path) { return job.receipt->in_payload(path); });
-  if (inspection.state != State::current && !only_libraries) return inspection.reason;
-  const Strings changed =
-      differing_keys(job.receipt->origin.configuration, job.plan->configuration);
-  return changed.empty() ? "" : summarize(changed) + " changed";
 }
-
-class Refresher {
- public:
-  Refresher(const Runner& runner, const Workspace& workspace, const Prepared& prepared,
-            Timings& timings, Goal goal)
-      : runner_(runner),
-        workspace_(workspace),
-        prepared_(prepared),
-        timings_(timings),
-        goal_(goal),
-        builder_(runner, workspace, timings) {
-    for (const WheelPlan& plan : prepared.plans) {
-      Job& job = jobs_.emplace_back();
-      job.plan = &plan;
-      job.outcome.wheel = plan.wheel->name;
-      if (goal == Goal::build) continue;
-      job.receipt = Receipt::load(workspace, plan.wheel->name);
-      job.inspection = inspect(prepared.python, *plan.wheel, job.receipt);
-      job.outcome.reason = reason_before_building(job, goal);
-    }
-  }
-
-  std::vector<WheelOutcome> run() {
-    if (goal_ == Goal::build) {
-      build_inputs();
-      for (Job& job : jobs_) pack(job, Action::built);
-    } else if (runner_.dry_run()) {
-      rehearse();
-    } else {
-      update_environment();
-    }
-    std::vector<WheelOutcome> outcomes;
-    outcomes.reserve(jobs_.size());
-    for (const Job& job : jobs_) outcomes.push_back(job.outcome);
-    return outcomes;
-  }
-
- private:
-  void build_inputs() {
-    std::vector<WheelInputs> inputs = builder_.build_inputs(prepared_.plans);
-    for (std::size_t i = 0; i < jobs_.size(); ++i) jobs_[i].inputs = std::move(inputs[i]);
-  }
-
-  void pack(Job& job, Action action) {
-    if (goal_ == Goal::refresh) {
-      runner_.console().note(
-          fmt::format("{}: needs the whole wheel: {}", job.outcome.wheel, job.outcome.reason));
-    }
-    job.outcome.file = builder_.pack(*job.plan, job.inputs, goal_ != Goal::full);
-    job.outcome.action = action;
-  }
-
-  void rehearse() {
-    build_inputs();
-    Strings files;
-    for (Job& job : jobs_) {
-      if (job.outcome.reason.empty()) {
-        runner_.skips(job.outcome.wheel +
-                      ": replace the libraries that Bazel changed, or the wheel if more changed");
-      } else {
-        pack(job, Action::installed);
-        files.push_back(job.outcome.file);
-      }
-    }
-    if (!files.empty()) Environment(runner_, workspace_).installer().install_wheels(files);
-  }
-
-  void update_environment() {
-    const std::vector<Source> sources = workspace_.sources();
-    const std::int64_t started = wall_clock();
-    // Both fit into the time that Bazel takes anyway.
-    auto before = std::async(std::launch::async, [&] { return read_sources(runner_, sources); });
-    auto shadowed = std::async(std::launch::async, [this, paths = intact_paths()] {
-      return find_shadowed(prepared_.python, paths);
-    });
-    build_inputs();
-
-    const StagingFolder staging(workspace_.settings.venv);
-    // Before any packing, whose call of Bazel could rewrite the libraries.
-    for (Job& job : jobs_) stage(job, staging.path());
-    for (Job& job : jobs_) {
-      if (!job.patch) pack(job, Action::installed);
-    }
-    timings_.enter("install");
-    std::map<std::string, std::string> other_copies = shadowed.get();
-
-    const SourceStates built = before.get();
-    auto settled = std::async(std::launch::async, [&, known = nothing_new(built)] {
-      return known || (!written_since(built, started) && read_sources(runner_, sources) == built);
-    });
-    const bool installed = commit();
-    save_receipts(built, settled.get());
-
-    if (installed) other_copies = find_shadowed(prepared_.python, intact_paths());
-    for (const auto& [wheel, other] : other_copies) {
-      Console::warn(fmt::format("{} is shadowed: {}", wheel, other),
-                    "remove that copy, take it off PYTHONPATH, or run from another folder");
-    }
-  }
-
-  std::map<std::string, Strings> intact_paths() const {
-    std::map<std::string, Strings> paths;
-    for (const Job& job : jobs_) {
-      if (job.receipt && job.inspection.state == State::current) {
-        paths[job.outcome.wheel] = keys_of(job.receipt->files);
-      }
-    }
-    return paths;
-  }
-
-  void stage(Job& job, const fs::path& staging) const {
-    if (!job.receipt || !job.outcome.reason.empty()) return;
-    job.outcome.reason = why_not_patchable(*job.receipt, job.inputs);
-    if (!job.outcome.reason.empty()) return;
-    job.outcome.libraries =
-        job.patch
-            .emplace(*job.receipt, job.inputs, job.inspection.modified,
-                     prepared_.python.site_packages, staging / job.outcome.wheel)
-            .paths();
-    if (!job.outcome.libraries.empty()) job.outcome.action = Action::patched;
-  }
-
-  // Whether the receipts already say that these sources give what Bazel has just reported.
-  bool nothing_new(const SourceStates& built) const {
-    return std::all_of(jobs_.begin(), jobs_.end(), [&](const Job& job) {
-      return job.outcome.action == Action::unchanged && job.receipt &&
-             job.receipt->origin.settled && job.receipt->origin.sources == built;
-    });
-  }
-
-  // Returns whether an installer ran.
-  bool commit() {
-    std::vector<WheelInstall> installs;
-    for (Job& job : jobs_) {
-      rescue_edits(workspace_, prepared_.python, job.inspection.modified);
-      if (job.patch) continue;
-      if (!job.receipt) job.receipt.emplace();
-      installs.push_back({job.plan->wheel, job.outcome.file, &job.inputs, job.inspection.cut_short,
-                          &*job.receipt});
-    }
-    if (!installs.empty()) {
-      install_wheels(workspace_, Environment(runner_, workspace_), prepared_.python, installs);
-    }
-    for (Job& job : jobs_) {
-      job.inspection.state = State::current;
-      if (job.outcome.action != Action::patched || !job.receipt || !job.patch) continue;
-      job.receipt->pending = job.outcome.libraries;
-      job.receipt->save(workspace_, job.outcome.wheel);
-      job.patch->commit(*job.receipt);
-    }
-    return !installs.empty();
-  }
-
-  void save_receipts(const SourceStates& built, bool settled) {
-    const Settings& settings = workspace_.settings;
-    for (Job& job : jobs_) {
-      if (!job.receipt) continue;
-      Receipt& receipt = *job.receipt;
-      const Origin origin = {
-          settings.profile, settings.profile_from_flag,           job.plan->configuration, built,
-          settled,          job.plan->command.command().display()};
-      if (job.outcome.action != Action::unchanged) {
-        receipt.installed_at = timestamp();
-      } else if (receipt.origin == origin && receipt.pending.empty() && !job.inspection.renewed) {
-        continue;
-      }
-      receipt.origin = origin;
-      receipt.pending.clear();
-      receipt.save(workspace_, job.outcome.wheel);
-    }
-    if (!settled) {
-      Console::warn("a source changed while Bazel was building", "run `jaxstack refresh` again");
-    }
-  }
-
-  const Runner& runner_;
-  const Workspace& workspace_;
-  const Prepared& prepared_;
-  Timings& timings_;
-  Goal goal_;
-  Builder builder_;
-  std::vector<Job> jobs_;
-};
 
 }  // namespace
 
@@ -245,12 +34,20 @@ std::string_view name_of(Action action) {
 
 RefreshReport refresh(const Runner& runner, const Workspace& workspace, const Strings& wheels,
                       Goal goal) {
-  const std::vector<const WheelRecipe*> selected = workspace.recipe.select(wheels);
+  const Wheels selected = workspace.recipe.select(wheels);
   Timings timings("wait");
   const auto lock = workspace.lock(runner);
   timings.enter("setup");
-  const Prepared prepared = prepare(runner, workspace, selected);
-  std::vector<WheelOutcome> outcomes = Refresher(runner, workspace, prepared, timings, goal).run();
+  if (!selected.empty()) find_bazel(runner, workspace, workspace.bazel_workspace());
+  Preparation preparation(runner, workspace);
+  preparation.check(selected);
+  preparation.set_up(false);
+  const std::vector<WheelPlan> plans = preparation.plan(selected);
+  guard_build(runner, workspace, preparation, plans, timings);
+  std::vector<WheelOutcome> outcomes =
+      carry_out(runner, workspace, preparation.python(), plans, timings, goal);
+  if (wheels.empty() && goal != Goal::build && !runner.dry_run())
+    warn_of_stale_extras(runner, workspace);
   return {std::move(outcomes), timings.finish()};
 }
 

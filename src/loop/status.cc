@@ -3,18 +3,23 @@
 #include <future>
 
 #include "loop/plan.h"
-#include "workspace/environment.h"
+#include "workspace/requirements.h"
 
 namespace jaxstack {
 namespace {
 
 Strings changed_settings(const Workspace& workspace, const Python& python, const WheelRecipe& wheel,
                          const Origin& origin) {
-  // A profile given by flag is the one that the user wants installed for now.
-  const bool keep =
-      origin.profile_from_flag && workspace.settings.profiles.contains(origin.profile);
-  const Planner planner(workspace, python, keep ? origin.profile : workspace.settings.profile);
-  return differing_keys(origin.configuration, planner.configuration(wheel));
+  // What a flag chose is what the user wants installed for now.
+  Variant variant = variant_of(workspace.settings);
+  if (origin.variant.profile_from_flag &&
+      workspace.settings.profiles.contains(origin.variant.profile)) {
+    variant.profile = origin.variant.profile;
+  }
+  if (origin.variant.debug_paths_from_flag) variant.debug_paths = origin.variant.debug_paths;
+  Facts facts(workspace, python);
+  return differing_keys(origin.configuration,
+                        Planner(workspace, facts, variant).choose(wheel).configuration);
 }
 
 // Wheels are mostly built together, so each comparison is made once.
@@ -86,6 +91,23 @@ std::vector<WheelStatus> read_status(const Runner& runner, const Workspace& work
     }
   }
   return all;
+}
+
+std::optional<EditableStatus> read_editable_status(const Runner& runner,
+                                                   const Workspace& workspace) {
+  const fs::path checkout = editable_checkout(workspace);
+  if (checkout.empty()) return std::nullopt;
+  const std::string& module = workspace.recipe.editable.module;
+  const std::optional<Python> python = Environment(runner, workspace).find();
+  const std::string found = python ? python->locate({module})[module] : "";
+  std::error_code ignored;
+  const bool ours = fs::equivalent(fs::path(found).parent_path(), checkout / module, ignored);
+  const bool installed = python && found.starts_with(python->site_packages.string());
+  const State state = ours            ? State::current
+                      : found.empty() ? State::missing
+                      : installed     ? State::replaced
+                                      : State::shadowed;
+  return EditableStatus{module, checkout, found, state};
 }
 
 }  // namespace jaxstack

@@ -21,4 +21,16 @@ struct WheelStatus {
 // changed source counts as stale until `refresh` has asked Bazel.
 std::vector<WheelStatus> read_status(const Runner& runner, const Workspace& workspace);
 
+// A checkout that Python should import in place.
+struct EditableStatus {
+  std::string module;
+  fs::path checkout;
+  std::string imported;  // The file that Python would load.
+  State state = State::current;
+};
+
+// Empty if the workspace has no such checkout.
+std::optional<EditableStatus> read_editable_status(const Runner& runner,
+                                                   const Workspace& workspace);
+
 }  // namespace jaxstack

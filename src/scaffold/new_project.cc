@@ -68,8 +68,8 @@ std::string package_name_for(const std::string& folder_name) {
 
 std::string create_project(const Runner& runner, const fs::path& directory) {
   std::string package = package_name_for(directory.filename());
-  const bool existed = fs::exists(fs::symlink_status(directory));
-  if (existed && (!fs::is_directory(directory) || !fs::is_empty(directory))) {
+  if (fs::exists(fs::symlink_status(directory)) &&
+      (!fs::is_directory(directory) || !fs::is_empty(directory))) {
     throw usage_error(directory.string() + " already exists and is not an empty folder",
                       "choose another name");
   }
@@ -81,15 +81,11 @@ std::string create_project(const Runner& runner, const fs::path& directory) {
   fs::remove_all(staged);
   try {
     write_project(runner, staged, package);
-    // An existing folder may be the shell's own, so it is filled and not replaced.
-    if (!existed) fs::rename(staged, directory);
-    for (const fs::path& entry : list_directory(staged))
-      fs::rename(entry, directory / entry.filename());
+    move_folder(staged, directory);
   } catch (...) {
     fs::remove_all(staged);
     throw;
   }
-  fs::remove(staged);
   return package;
 }
 

@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "host/memory.h"
+
 namespace jaxstack {
 namespace {
 
@@ -35,14 +37,47 @@ int run_logged(const Runner& runner, const Command& command) {
 }
 
 // The statuses are those of Bazel's "Calling Bazel from scripts".
-Error bazel_failure(int status) {
+Error bazel_failure(int status, bool kernel_killed) {
   if (status == 8) return Error("Bazel was interrupted", "", Exit::interrupted);
   if (status == 2) {
     return usage_error("Bazel refused its command line",
                        "see its message above; `jaxstack config` shows where each option is set");
   }
+  const std::string fewer_jobs =
+      "lower `bazel.jobs`, or limit debug information with `debug.paths`; finished work is kept";
+  if (status == 33) {
+    return Error("Bazel's server ran out of memory in its Java heap",
+                 "add --host_jvm_args=-Xmx8g, or more, to `bazel.startup_options`");
+  }
+  if (status == 37) {
+    return Error(kernel_killed
+                     ? "Bazel's server was killed by the kernel for lack of memory"
+                     : "Bazel's server crashed or was killed; the usual cause is a memory limit",
+                 fewer_jobs);
+  }
+  if (kernel_killed) {
+    return Error("Bazel failed, and the kernel killed a process for lack of memory meanwhile",
+                 fewer_jobs);
+  }
   return Error(fmt::format("Bazel failed with status {}; nothing was installed", status),
                "mend what it reports above, then run the command again");
+}
+
+void call_bazel(const Runner& runner, BazelCommand bazel, const fs::path& out) {
+  const Console& console = runner.console();
+  if (!console.verbose()) append(bazel.options, {"--ui_event_filters=-info", "--show_result=0"});
+  if (console.interactive() && !Console::colored(2)) bazel.options.emplace_back("--color=no");
+  // Every call of build.py rewrites them, whatever it was for.
+  for (const auto& [name, content] : bazel.rc_files) {
+    const fs::path file = bazel.workspace / name;
+    if (read_file_if_present(file) != content && !runner.skips("restore " + file.string()))
+      write_file(file, content);
+  }
+  Command command = bazel.command();
+  command.out = out;
+  const std::uint64_t kills = memory_kills();
+  const int status = console.interactive() ? runner.run(command) : run_logged(runner, command);
+  if (status != 0) throw bazel_failure(status, memory_kills() > kills);
 }
 
 }  // namespace
@@ -59,15 +94,23 @@ Command BazelCommand::command() const {
 }
 
 BuildEvents run_bazel(const Runner& runner, BazelCommand command, const fs::path& events_file) {
-  const Console& console = runner.console();
   command.options.push_back("--build_event_json_file=" + events_file.string());
-  if (!console.verbose()) append(command.options, {"--ui_event_filters=-info", "--show_result=0"});
-  if (console.interactive() && !Console::colored(2)) command.options.emplace_back("--color=no");
   if (!runner.dry_run()) fs::remove(events_file);
-  const int status =
-      console.interactive() ? runner.run(command.command()) : run_logged(runner, command.command());
-  if (status != 0) throw bazel_failure(status);
+  call_bazel(runner, std::move(command), {});
   return runner.dry_run() ? BuildEvents() : BuildEvents::parse(read_file(events_file));
+}
+
+void query_bazel(const Runner& runner, BazelCommand command, const fs::path& answer_file) {
+  command.run_arguments.clear();
+  call_bazel(runner, std::move(command), answer_file);
+}
+
+fs::path bazel_output_base(const Runner& runner, const BazelCommand& command) {
+  Strings argv = {command.program};
+  append(argv, command.startup_options);
+  append(argv, {"info", "output_base"});
+  return trim(runner.query_or_throw({argv, command.workspace, command.env},
+                                    "Bazel cannot say where its outputs are"));
 }
 
 std::string bazel_version(const Runner& runner, const fs::path& program,

@@ -18,12 +18,20 @@ struct BazelCommand {
   Strings targets;
   Strings run_arguments;  // After `--`.
 
+  // Files in the workspace that Bazel must find with this content.
+  std::map<std::string, std::string> rc_files;
+
   Command command() const;
   bool operator==(const BazelCommand&) const = default;
 };
 
 // Runs the command and shows Bazel's messages. A failure is an Error; a dry run reports nothing.
 BuildEvents run_bazel(const Runner& runner, BazelCommand command, const fs::path& events_file);
+
+// The same for `cquery` and `aquery`, whose answer goes into a file.
+void query_bazel(const Runner& runner, BazelCommand command, const fs::path& answer_file);
+
+fs::path bazel_output_base(const Runner& runner, const BazelCommand& command);
 
 // "7.7.1". Asked in the workspace, where Bazelisk looks for .bazelversion.
 std::string bazel_version(const Runner& runner, const fs::path& program, const fs::path& workspace);

@@ -26,6 +26,52 @@ Command Git::command(const Strings& arguments) const {
   return result;
 }
 
+std::string Git::output(const Strings& arguments) const {
+  return runner_.query_or_throw(command(arguments), "git cannot read " + directory_.string(),
+                                "mend what git reports");
+}
+
+std::string Git::resolve(const std::string& name) const {
+  if (name.empty()) return "";
+  Command lookup =
+      command({"rev-parse", "--quiet", "--verify", "--end-of-options", name + "^{commit}"});
+  // A blobless clone would otherwise ask its server.
+  lookup.env["GIT_NO_LAZY_FETCH"] = "1";
+  const Outcome outcome = runner_.query(lookup);
+  return outcome.ok() ? trim(outcome.out) : "";
+}
+
+std::map<std::string, GitEntry> Git::entries(const std::string& commit,
+                                             const Strings& paths) const {
+  std::map<std::string, GitEntry> found;
+  if (paths.empty()) return found;
+  Strings arguments = {"--literal-pathspecs", "ls-tree", "-z", commit, "--"};
+  append(arguments, paths);
+  for (const std::string& line : split(query(arguments).out, kNul)) {
+    const Strings fields = split(line, " \t");
+    if (fields.at(1) == "blob")
+      found[line.substr(line.find('\t') + 1)] = git_entry(fields[0], fields.at(2));
+  }
+  return found;
+}
+
+std::string Git::blob(const GitEntry& entry) const {
+  return output({"cat-file", "blob", after_fields(entry, 1)});
+}
+
+void Git::exclude(const fs::path& path) const {
+  const std::string below = relative_inside(path, directory_);
+  if (runner_.dry_run() || !fs::exists(directory_ / ".git") || below.starts_with('/') ||
+      query({"check-ignore", "--quiet", "--no-index", "--", below}).status != 1) {
+    return;
+  }
+  const fs::path file = directory_ / trim(output({"rev-parse", "--git-path", "info/exclude"}));
+  const std::string before = read_file_if_present(file).value_or("");
+  write_file(file,
+             fmt::format("{}{}/{}\n", before, before.empty() || before.ends_with('\n') ? "" : "\n",
+                         escape_pattern(below)));
+}
+
 std::optional<fs::path> Git::top_level() const {
   for (fs::path folder = fs::weakly_canonical(directory_);; folder = folder.parent_path()) {
     if (fs::exists(folder / ".git")) return folder;
@@ -53,11 +99,9 @@ GitStatus Git::status() const {
                        "--untracked-files=all",
                        "--ignore-submodules=none"};
   if (prefix > 0) append(arguments, {"--", "."});
-  const std::string output = runner_.query_or_throw(
-      command(arguments), "git cannot read " + directory_.string(), "mend what git reports");
 
   GitStatus status;
-  for (const std::string& line : split(output, kNul)) {
+  for (const std::string& line : split(output(arguments), kNul)) {
     const Strings fields = split(line, " ");
     if (line.starts_with("# branch.oid ") && fields[2] != "(initial)") status.commit = fields[2];
     if (line.starts_with("# branch.head ") && fields[2] != "(detached)") status.branch = fields[2];

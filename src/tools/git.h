@@ -27,6 +27,16 @@ class Git {
   Command command(const Strings& arguments) const;
   Outcome query(const Strings& arguments) const { return runner_.query(command(arguments)); }
 
+  // Its stdout, or an Error.
+  std::string output(const Strings& arguments) const;
+  // The commit that a name stands for; "" if there is none here.
+  std::string resolve(const std::string& name) const;
+  // What a commit has at these paths, where it has a file.
+  std::map<std::string, GitEntry> entries(const std::string& commit, const Strings& paths) const;
+  std::string blob(const GitEntry& entry) const;
+  // Hides a path that jaxstack made from `git status`, in this clone only.
+  void exclude(const fs::path& path) const;
+
   // Whether the folder is in a repository that does not ignore it.
   bool tracks_folder() const;
   GitStatus status() const;

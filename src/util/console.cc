@@ -51,6 +51,10 @@ void Console::note(std::string_view line) const {
   if (!quiet()) put_line(stderr, line);
 }
 
+void Console::transient(std::string_view line) const {
+  if (interactive()) fmt::print(stderr, "\r{}\x1b[K", line.substr(0, 79));
+}
+
 void Console::warn(std::string_view message, std::string_view hint) {
   put_problem(Style::yellow, "warning:", message, hint);
 }

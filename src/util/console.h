@@ -27,6 +27,8 @@ class Console {
   static std::string styled(Style style, std::string_view text);
 
   void note(std::string_view line) const;
+  // Replaces the last such line, on a terminal only. An empty one clears it.
+  void transient(std::string_view line) const;
   static void warn(std::string_view message, std::string_view hint = "");
   static void report(const Error& error);
   // One line on stderr, whatever the verbosity.

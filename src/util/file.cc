@@ -162,6 +162,12 @@ void move_into_place(const fs::path& staged, const fs::path& target) {
   if (old.descriptor() >= 0 && old.size() > kSlowToFree) close_in_background(std::move(old));
 }
 
+void move_folder(const fs::path& staged, const fs::path& target) {
+  if (!fs::exists(target)) return fs::rename(staged, target);
+  for (const fs::path& entry : list_directory(staged)) fs::rename(entry, target / entry.filename());
+  fs::remove(staged);
+}
+
 std::string file_signature(const fs::path& path) {
   struct stat info {};
   if (stat(path.c_str(), &info) != 0) return "";

@@ -64,6 +64,9 @@ void update_file(const fs::path& path, std::string_view content);
 // Atomically gives `staged` the name `target`.
 void move_into_place(const fs::path& staged, const fs::path& target);
 
+// Gives a folder its name. An empty folder of that name may be the shell's own, so it is filled.
+void move_folder(const fs::path& staged, const fs::path& target);
+
 // A text that changes whenever the file does; "" if there is no such file.
 std::string file_signature(const fs::path& path);
 // When the file's inode last changed, in nanoseconds since the epoch.

@@ -109,6 +109,7 @@ int spawn_and_wait(const Command& command, const std::vector<Sink>& sinks) {
   const int out = pipes.empty() ? STDERR_FILENO : pipes.front().writer->descriptor();
   const int err = pipes.empty() ? STDERR_FILENO : pipes.back().writer->descriptor();
   const File nothing = File::open("/dev/null");
+  const File redirected = command.out.empty() ? File(-1, "") : File::create(command.out, 0644);
   Pipe failure;
   const pid_t parent = getpid();
   const pid_t pid = fork();
@@ -118,7 +119,7 @@ int spawn_and_wait(const Command& command, const std::vector<Sink>& sinks) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(1);
     dup2(nothing.descriptor(), STDIN_FILENO);
-    dup2(out, STDOUT_FILENO);
+    dup2(command.out.empty() ? out : redirected.descriptor(), STDOUT_FILENO);
     dup2(err, STDERR_FILENO);
     const int number = image.exec();
     _exit(write(failure.writer->descriptor(), &number, sizeof number) < 0 ? 126 : 127);
@@ -159,6 +160,7 @@ std::string Command::display() const {
     if (!value.empty()) line += fmt::format("{}={} ", name, shell_quote(value));
   }
   line += shell_join(argv);
+  if (!out.empty()) line += " > " + shell_quote(out.string());
   return cwd.empty() ? line : fmt::format("(cd {} && {})", shell_quote(cwd.string()), line);
 }
 

@@ -19,6 +19,8 @@ struct Command {
   fs::path cwd = {};   // Empty: the current folder.
   Variables env = {};  // Set on top of this process's; an empty value removes the variable.
 
+  fs::path out = {};  // If set, the file that takes its stdout.
+
   // As a line to paste into a shell.
   std::string display() const;
 };

@@ -87,6 +87,12 @@ bool matches_any(const Strings& patterns, const std::string& path) {
   return matched;
 }
 
+std::string escape_pattern(std::string text) {
+  for (const char* special : {"\\", "*", "?", "[", "!"})
+    text = replace_all(text, special, std::string("\\") + special);
+  return text;
+}
+
 std::vector<int> version_numbers(std::string_view version) {
   std::vector<int> numbers;
   const char* end = version.data() + version.size();

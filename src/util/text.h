@@ -30,6 +30,9 @@ std::string nearest(std::string_view word, const Strings& candidates);
 // Shell-style patterns in which `*` also matches `/`. The last match wins; `!` negates.
 bool matches_any(const Strings& patterns, const std::string& path);
 
+// A pattern that matches only this text.
+std::string escape_pattern(std::string text);
+
 // The numbers that a version starts with: "7.7.1rc2" is {7, 7, 1}.
 std::vector<int> version_numbers(std::string_view version);
 

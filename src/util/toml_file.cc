@@ -133,6 +133,14 @@ std::map<std::string, std::string> TomlSection::string_map(const std::string& ke
   return map;
 }
 
+std::map<std::string, Strings> TomlSection::list_map(const std::string& key) const {
+  std::map<std::string, Strings> map;
+  for (const auto& [name, node] : table_at(key)) {
+    map.emplace(name.str(), toml_strings(node, fmt::format("{}{}.{}", prefix_, key, name.str())));
+  }
+  return map;
+}
+
 TomlSection TomlSection::section(const std::string& key, const Strings& valid_keys) const {
   return {table_at(key), prefix_ + key + ".", valid_keys};
 }

@@ -46,6 +46,7 @@ class TomlSection {
   Strings strings(const std::string& key) const;
   bool boolean(const std::string& key, bool otherwise) const;
   std::map<std::string, std::string> string_map(const std::string& key) const;
+  std::map<std::string, Strings> list_map(const std::string& key) const;
   TomlSection section(const std::string& key, const Strings& valid_keys) const;
   // The tables [key.NAME], in the order of the file.
   std::vector<std::pair<std::string, TomlSection>> named_sections(const std::string& key,

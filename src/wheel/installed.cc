@@ -23,6 +23,12 @@ std::string module_name(const std::string& file_name) {
   return file_name.substr(0, file_name.find('.'));
 }
 
+// Installers write this file for everything but an install by name (PEP 610).
+Json direct_url(const fs::path& info_folder) {
+  return Json::parse(read_file_if_present(info_folder / "direct_url.json").value_or(""), nullptr,
+                     false);
+}
+
 bool is_installer_note(const fs::path& path) {
   static const Strings notes = {"INSTALLER", "RECORD", "REQUESTED", "direct_url.json"};
   const std::string name = path.filename();
@@ -36,11 +42,9 @@ std::vector<InstalledDistribution> InstalledDistribution::find(const fs::path& s
                                                                const std::string& normalized_name) {
   std::vector<InstalledDistribution> found;
   for (const fs::path& entry : list_directory(site_packages)) {
-    const std::string stem = entry.stem();
-    if (entry.extension() == ".dist-info" &&
-        normalize_name(stem.substr(0, stem.rfind('-'))) == normalized_name) {
-      found.push_back(InstalledDistribution(entry));
-    }
+    const InstalledDistribution candidate(entry);
+    if (entry.extension() == ".dist-info" && matches_any({normalized_name}, candidate.name()))
+      found.push_back(candidate);
   }
   return found;
 }
@@ -49,15 +53,24 @@ Record InstalledDistribution::record() const {
   return parse_record(read_file_if_present(record_path()).value_or(""));
 }
 
+std::string InstalledDistribution::name() const {
+  const std::string stem = info_folder_.stem();
+  return normalize_name(stem.substr(0, stem.rfind('-')));
+}
+
 std::string InstalledDistribution::version() const {
   const std::string stem = info_folder_.stem();
   return stem.substr(stem.rfind('-') + 1);
 }
 
+bool InstalledDistribution::is_editable() const {
+  Json direct = direct_url(info_folder_);
+  return direct.is_object() && direct["dir_info"].is_object() &&
+         direct["dir_info"]["editable"] == true;
+}
+
 std::string InstalledDistribution::provenance() const {
-  // Installers write this file for everything but an install by name (PEP 610).
-  Json direct = Json::parse(read_file_if_present(info_folder_ / "direct_url.json").value_or(""),
-                            nullptr, false);
+  Json direct = direct_url(info_folder_);
   const bool has_url = direct.is_object() && direct["url"].is_string();
   const std::string installer = trim(read_file_if_present(info_folder_ / "INSTALLER").value_or(""));
   return fmt::format("version {} from {}{}", version(),

@@ -13,14 +13,17 @@ namespace jaxstack {
 // A distribution in site-packages, as its `.dist-info` folder describes it.
 class InstalledDistribution {
  public:
-  // More than one means that an installer was interrupted or bypassed.
+  // The name may be a pattern. More than one of a name means that an installer was interrupted or
+  // bypassed.
   static std::vector<InstalledDistribution> find(const fs::path& site_packages,
                                                  const std::string& normalized_name);
 
   const fs::path& info_folder() const { return info_folder_; }
   fs::path record_path() const { return info_folder_ / "RECORD"; }
   Record record() const;
+  std::string name() const;  // Normalized.
   std::string version() const;
+  bool is_editable() const;
   // "version 1.0 from a package index, by pip".
   std::string provenance() const;
 

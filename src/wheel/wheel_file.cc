@@ -25,7 +25,8 @@ std::string read_member(archive* zip, archive_entry* member, const fs::path& whe
 }
 
 void read_metadata(const std::string& text, WheelInfo& info) {
-  static const std::regex for_extra(R"(;.*\bextra\s*==)");
+  static const std::regex for_extra(
+      R"((?:\s+and\s+)?\bextra\s*==\s*["']([^"']*)["'](?:\s+and\s+)?)");
   const std::string unix_text = replace_all(text, "\r\n", "\n");
   for (const std::string& line : split(unix_text.substr(0, unix_text.find("\n\n")), "\n")) {
     const std::size_t colon = line.find(':');
@@ -33,7 +34,13 @@ void read_metadata(const std::string& text, WheelInfo& info) {
     const std::string value = trim(line.substr(colon + 1));
     if (field == "name") info.distribution = normalize_name(value);
     if (field == "version") info.version = value;
-    if (field == "requires-dist" && !std::regex_search(value, for_extra)) {
+    if (field != "requires-dist") continue;
+    std::smatch extra;
+    if (std::regex_search(value, extra, for_extra)) {
+      const std::string rest = trim(extra.prefix().str() + extra.suffix().str());
+      info.extras[normalize_name(extra.str(1))].push_back(
+          rest.ends_with(';') ? trim(rest.substr(0, rest.size() - 1)) : rest);
+    } else {
       info.requirements.push_back(value);
     }
   }

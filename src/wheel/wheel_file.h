@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,7 @@ struct WheelInfo {
   std::string distribution;  // Normalized.
   std::string version;
   Strings requirements;  // Without those of extras.
+  std::map<std::string, Strings> extras;
   Record record;
 
   static WheelInfo read(const fs::path& wheel);

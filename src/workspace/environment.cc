@@ -132,27 +132,38 @@ Python Environment::ensure() const {
   return python;
 }
 
-void Environment::require(const std::string& owner, const Strings& requirements, bool again) const {
+bool Environment::require(const std::string& owner, const Strings& requirements,
+                          const RequireOptions& options) const {
   Note note = load_note(prefix_);
+  Strings noted = requirements;
+  if (!options.state.empty()) noted.push_back("# " + options.state);
   Strings installed;
   for (const auto& entry : note.requirements) append(installed, entry.second);
   const auto is_met = [&](const std::string& wanted) {
-    return !again && contains(installed, wanted);
+    return !options.again && contains(installed, wanted);
   };
-  if (std::all_of(requirements.begin(), requirements.end(), is_met)) return;
-  runner_.console().note("Installing " + join(requirements, " "));
-  if (runner_.dry_run()) return installer().install_requirements(requirements, false);
+  if (std::all_of(noted.begin(), noted.end(), is_met)) return false;
 
+  runner_.console().note("Installing " + join(requirements, " "));
+  Strings arguments = requirements;
+  if (options.keep_dependencies) arguments.emplace_back("--no-deps");
   const bool was_cut_short = note.installing == owner;
-  if (!note.installing.empty()) remove_half_installed(find().value_or(Python()).site_packages);
-  note.installing = owner;
-  note.requirements.erase(owner);
-  note.path = prefix_;
-  save_note(prefix_, note);
-  installer().install_requirements(requirements, was_cut_short);
+  if (!runner_.dry_run()) {
+    if (!note.installing.empty()) remove_half_installed(find().value_or(Python()).site_packages);
+    note.installing = owner;
+    note.requirements.erase(owner);
+    note.path = prefix_;
+    save_note(prefix_, note);
+  }
+  installer().install_requirements(arguments, was_cut_short || options.replace);
   note.installing.clear();
-  note.requirements[owner] = requirements;
-  save_note(prefix_, note);
+  note.requirements[owner] = noted;
+  if (!runner_.dry_run()) save_note(prefix_, note);
+  return true;
+}
+
+bool Environment::has_editable(const std::string& owner) const {
+  return contains(join(load_note(prefix_).requirements[owner], " "), "--editable=");
 }
 
 Variables Environment::variables() const {

@@ -8,6 +8,13 @@
 
 namespace jaxstack {
 
+struct RequireOptions {
+  bool again = false;              // Ask the installer even so.
+  std::string state = {};          // They are also installed again when this changes.
+  bool keep_dependencies = false;  // Leave what they depend on as it is.
+  bool replace = false;            // What is installed may look right and not be.
+};
+
 // The workspace's virtual environment. What jaxstack has done to it is noted inside it, so the
 // note goes when the environment does.
 class Environment {
@@ -23,9 +30,11 @@ class Environment {
   std::optional<Python> find() const;
   // Creates it, or mends it after a move. The caller holds the workspace's lock.
   Python ensure() const;
-  // Installs the requirements in place of what `owner` asked for before. Without `again`, does
-  // nothing if all of them have been installed.
-  void require(const std::string& owner, const Strings& requirements, bool again = false) const;
+  // Installs the requirements in place of what `owner` asked for before, unless all of them have
+  // been installed. Returns whether it did.
+  bool require(const std::string& owner, const Strings& requirements,
+               const RequireOptions& options = {}) const;
+  bool has_editable(const std::string& owner) const;
 
   // What `activate` would set.
   Variables variables() const;

@@ -13,18 +13,38 @@ namespace {
 using enum SettingKind;
 
 constexpr auto kSpecs = std::to_array<SettingSpec>({
-    {"stack", program, "stack.toml"},
+    {"stack", program},
+    {"backend", text, "", "cpu cuda rocm"},
     {"profile", text, "release"},
     {"python.executable", program, "python3"},
     {"python.venv", path, ".venv"},
     {"python.installer", text, "auto", "auto uv pip"},
+    {"python.editable", boolean, "true"},
     {"bazel.path", program, "bazel"},
     {"bazel.check_version", boolean, "true"},
     {"bazel.startup_options", words},
     {"bazel.options", words},
+    {"bazel.plugin_options", words},
+    {"bazel.jaxlib_options", words},
     {"bazel.jobs", count, "0"},
+    {"bazel.remote_cache", text},
+    {"bazel.remote_executor", text},
+    {"build_py.arguments", words},
+    {"compiler.clang", program},
+    {"compiler.cpu_features", text, "auto", "auto native release default"},
+    {"cuda.capabilities", names},
+    {"cuda.version", text},
+    {"rocm.path", path},
+    {"rocm.targets", names},
+    {"debug.paths", names},
+    {"debug.prefix_map", boolean, "false"},
+    {"debug.debugger", program, "gdb"},
     {"sources.*.path", path},
+    {"sources.*.url", text},
+    {"sources.*.ref", text},
+    {"sources.*.skip_patches", names},
     {"profiles.*.options", words},
+    {"profiles.*.debug_flags", words},
 });
 
 // The key that the spec gives for the name found in `key`.
@@ -53,7 +73,7 @@ const SettingSpec& spec_of(const std::string& key, const std::string& origin) {
 Setting checked_text(const SettingSpec& spec, const std::string& key, std::string value,
                      const std::string& origin, const fs::path& base) {
   const Strings choices = split(spec.choices, " ");
-  if (!choices.empty()) {
+  if (!choices.empty() && value != spec.otherwise) {
     value = lower(trim(value));
     if (!contains(choices, value)) {
       throw usage_error(fmt::format("{}: `{}` cannot be \"{}\"", origin, key, value),
@@ -134,7 +154,13 @@ SettingValues read_settings_file(const fs::path& path) {
 Setting parse_setting(const std::string& key, const std::string& text, const std::string& origin,
                       const fs::path& base) {
   const SettingSpec& spec = spec_of(key, origin);
-  if (spec.kind == names) return {split(text, ",; \t"), origin};
+  if (spec.kind == names) {
+    Strings items;
+    for (const std::string& item : split(text, ",;\"")) {
+      if (!trim(item).empty()) items.push_back(trim(item));
+    }
+    return {items, origin};
+  }
   if (spec.kind == words) {
     if (std::optional<Strings> items = shell_split(text)) return {*items, origin};
     throw usage_error(fmt::format("{}: `{}` has an open quote", origin, key), "close the quote");

@@ -18,7 +18,7 @@ enum class SettingKind : std::uint8_t {
   path,     // Made absolute, from the folder of the file that gives it. Empty stays empty.
   program,  // A name to find on PATH, or a path.
   words,    // A list; outside a file, split as a shell would.
-  names,    // A list; outside a file, split at commas, semicolons and spaces.
+  names,    // A list; outside a file, split at commas and semicolons.
   count,
   boolean,
 };
@@ -45,6 +45,12 @@ using SettingValues = std::map<std::string, Setting>;
 
 // Nothing if the file does not exist.
 SettingValues read_settings_file(const fs::path& path);
+
+// The value of a key that is there, as the type that its kind has.
+template <typename T>
+const T& value_of(const SettingValues& values, const std::string& key) {
+  return std::get<T>(values.at(key).value);
+}
 
 // A value as typed in a flag or a variable; relative paths start at `base`.
 Setting parse_setting(const std::string& key, const std::string& text, const std::string& origin,

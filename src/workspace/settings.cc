@@ -19,27 +19,61 @@ std::map<std::string, std::string> names_in(const SettingValues& values, const s
   return origins;
 }
 
-template <typename T>
-const T& get(const SettingValues& values, const std::string& key) {
-  return std::get<T>(values.at(key).value);
-}
-
 Settings typed(const SettingValues& values) {
+  const auto text = [&](const std::string& key) { return value_of<std::string>(values, key); };
+  const auto list = [&](const std::string& key) { return value_of<Strings>(values, key); };
   Settings settings;
-  settings.profile = get<std::string>(values, "profile");
-  settings.python_executable = get<std::string>(values, "python.executable");
-  settings.venv = get<std::string>(values, "python.venv");
-  settings.installer = get<std::string>(values, "python.installer");
-  settings.bazel = get<std::string>(values, "bazel.path");
-  settings.check_bazel_version = get<bool>(values, "bazel.check_version");
-  settings.startup_options = get<Strings>(values, "bazel.startup_options");
-  settings.bazel_options = get<Strings>(values, "bazel.options");
-  settings.jobs = get<std::int64_t>(values, "bazel.jobs");
+  settings.backend = text("backend");
+  settings.profile = text("profile");
+  settings.python_executable = text("python.executable");
+  settings.venv = text("python.venv");
+  settings.installer = text("python.installer");
+  settings.editable = value_of<bool>(values, "python.editable");
+  settings.bazel = text("bazel.path");
+  settings.check_bazel_version = value_of<bool>(values, "bazel.check_version");
+  settings.startup_options = list("bazel.startup_options");
+  settings.bazel_options = list("bazel.options");
+  settings.group_options = {{"plugin", list("bazel.plugin_options")},
+                            {"jaxlib", list("bazel.jaxlib_options")}};
+  settings.jobs = value_of<std::int64_t>(values, "bazel.jobs");
+  settings.remote_cache = text("bazel.remote_cache");
+  settings.remote_executor = text("bazel.remote_executor");
+  settings.build_py_arguments = list("build_py.arguments");
+  settings.cpu_features = text("compiler.cpu_features");
+  if (settings.cpu_features == "auto") {
+    // -march=native is the same action on every machine, so a shared cache would mix processors.
+    const bool shared = !settings.remote_cache.empty() || !settings.remote_executor.empty();
+    settings.cpu_features = shared ? "release" : "native";
+  }
+  settings.cuda_version = text("cuda.version");
+  settings.debug_paths = list("debug.paths");
+  settings.prefix_map = value_of<bool>(values, "debug.prefix_map");
+  settings.debugger = text("debug.debugger");
   for (const std::string& name : keys_of(names_in(values, "sources"))) {
-    settings.source_paths[name] = get<std::string>(values, "sources." + name + ".path");
+    const std::string prefix = "sources." + name + ".";
+    settings.sources[name] = {text(prefix + "path"), text(prefix + "url"), text(prefix + "ref"),
+                              list(prefix + "skip_patches")};
   }
   settings.values = values;
   return settings;
+}
+
+void check_choices(const Settings& settings, const Recipe& recipe) {
+  const auto origin = [&](const std::string& key) { return settings.values.at(key).origin; };
+  if (!settings.profiles.contains(settings.profile)) {
+    const Strings known = keys_of(settings.profiles);
+    throw usage_error(
+        fmt::format("{}: there is no profile `{}`", origin("profile"), settings.profile),
+        fmt::format("did you mean `{}`? The profiles are: {}", nearest(settings.profile, known),
+                    join(known, ", ")));
+  }
+  if (!contains(recipe.backends, settings.backend)) {
+    throw usage_error(
+        fmt::format("{}: {} has no backend `{}`", origin("backend"), recipe.name, settings.backend),
+        "choose one of: " + join(recipe.backends, ", "));
+  }
+  if (settings.venv.empty())
+    throw usage_error(origin("python.venv") + ": `python.venv` is empty", "name a folder");
 }
 
 }  // namespace
@@ -48,7 +82,8 @@ SettingLayers::SettingLayers(const fs::path& root, SettingValues flags)
     : root_(root),
       flags_(std::move(flags)),
       workspace_(read_settings_file(root / "jaxstack.toml")),
-      user_(read_settings_file(user_settings_path())) {}
+      user_(read_settings_file(user_settings_path())),
+      detected_(read_settings_file(detected_settings_path(root))) {}
 
 Setting SettingLayers::lookup(const std::string& key, const std::string& otherwise) const {
   if (flags_.contains(key)) return flags_.at(key);
@@ -58,58 +93,75 @@ Setting SettingLayers::lookup(const std::string& key, const std::string& otherwi
   }
   if (workspace_.contains(key)) return workspace_.at(key);
   if (user_.contains(key)) return user_.at(key);
+  if (detected_.contains(key)) return {detected_.at(key).value, kDetected};
   return parse_setting(key, otherwise, "default", root_);
 }
 
 std::string SettingLayers::stack() const {
-  return std::get<std::string>(lookup("stack", "stack.toml").value);
+  return std::get<std::string>(lookup("stack", "").value);
 }
 
-Settings SettingLayers::resolve(const Recipe& recipe) const {
-  const Strings sources = recipe.source_names();
+void SettingLayers::check_source_names(const Strings& known) const {
   // The user's own file serves several stacks, so it may name sources that this one lacks.
   for (const SettingValues* layer : {&flags_, &workspace_}) {
     for (const auto& [name, origin] : names_in(*layer, "sources")) {
-      if (contains(sources, name)) continue;
+      if (contains(known, name)) continue;
       throw usage_error(fmt::format("{}: the recipe has no source `{}`", origin, name),
-                        sources.empty()
-                            ? "remove that setting"
-                            : fmt::format("did you mean `{}`?", nearest(name, sources)));
+                        known.empty() ? "remove that setting"
+                                      : fmt::format("did you mean `{}`? It has: {}",
+                                                    nearest(name, known), join(known, ", ")));
     }
   }
-  Strings own_profiles;
-  for (const SettingValues* layer : {&flags_, &workspace_, &user_}) {
-    append(own_profiles, keys_of(names_in(*layer, "profiles")));
-  }
+}
 
+void SettingLayers::add_sources(const Recipe& recipe, SettingValues& values) const {
+  for (const SourceRecipe& source : recipe.sources) {
+    const auto add = [&](const std::string& field, std::string otherwise) {
+      const auto leader = values.find(fmt::format("sources.{}.{}", source.follows, field));
+      if (otherwise.empty() && leader != values.end())
+        otherwise = std::get<std::string>(leader->second.value);
+      const std::string key = fmt::format("sources.{}.{}", source.name, field);
+      values[key] = lookup(key, otherwise);
+    };
+    add("path", source.follows == recipe.name ? "." : source.is_default ? source.folder : "");
+    add("url", source.url);
+    add("ref", source.ref);
+    const std::string skipped = "sources." + source.name + ".skip_patches";
+    values[skipped] = lookup(skipped, "");
+  }
+}
+
+Profiles SettingLayers::add_profiles(const Recipe& recipe, SettingValues& values) const {
+  Profiles profiles = recipe.profiles;
+  for (const SettingValues* layer : {&flags_, &workspace_, &user_}) {
+    for (const std::string& name : keys_of(names_in(*layer, "profiles"))) {
+      const auto add = [&](const std::string& field) {
+        const std::string key = fmt::format("profiles.{}.{}", name, field);
+        values[key] = lookup(key, "");
+        return value_of<Strings>(values, key);
+      };
+      profiles[name] = {add("options"), add("debug_flags"), {}};
+    }
+  }
+  return profiles;
+}
+
+Settings SettingLayers::resolve(const Recipe& recipe, const std::string& stack) const {
+  check_source_names(recipe.source_names());
   SettingValues values;
   for (const SettingSpec& spec : setting_specs()) {
-    const Strings names = spec.key.starts_with("sources.")    ? sources
-                          : spec.key.starts_with("profiles.") ? own_profiles
-                                                              : Strings{""};
-    for (const std::string& name : names) {
-      const std::string key = replace_all(std::string(spec.key), "*", name);
-      values[key] = lookup(key, std::string(spec.otherwise));
-    }
+    const std::string key(spec.key);
+    if (!contains(key, "*")) values[key] = lookup(key, std::string(spec.otherwise));
   }
+  values["stack"] = lookup("stack", stack);
+  values["backend"] = lookup("backend", recipe.backends.at(0));
+  add_sources(recipe, values);
+  Profiles profiles = add_profiles(recipe, values);
 
   Settings settings = typed(values);
+  settings.profiles = std::move(profiles);
   settings.profile_from_flag = flags_.contains("profile");
-  settings.profiles = recipe.profiles;
-  for (const std::string& name : own_profiles) {
-    settings.profiles[name].options = get<Strings>(values, "profiles." + name + ".options");
-  }
-  if (!settings.profiles.contains(settings.profile)) {
-    const Strings known = keys_of(settings.profiles);
-    throw usage_error(
-        fmt::format("{}: there is no profile `{}`", values.at("profile").origin, settings.profile),
-        fmt::format("did you mean `{}`? The profiles are: {}", nearest(settings.profile, known),
-                    join(known, ", ")));
-  }
-  if (settings.venv.empty()) {
-    throw usage_error(values.at("python.venv").origin + ": `python.venv` is empty",
-                      "name a folder");
-  }
+  check_choices(settings, recipe);
   return settings;
 }
 

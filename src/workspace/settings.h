@@ -8,40 +8,71 @@
 
 namespace jaxstack {
 
-// The user's settings after every layer; docs/settings.md describes each.
+struct SourceSettings {
+  fs::path path;  // Empty where Bazel's own copy is built.
+  std::string url;
+  std::string ref;
+  Strings skip_patches;
+};
+
+// The user's settings after every layer; docs/settings.md describes each. Those that can be
+// detected are read through Facts.
 struct Settings {
+  std::string backend;
   std::string profile;
   bool profile_from_flag = false;
+  Profiles profiles;
   std::string python_executable;
   fs::path venv;
   std::string installer;
+  bool editable = true;
   std::string bazel;
   bool check_bazel_version = true;
   Strings startup_options;
   Strings bazel_options;
+  std::map<std::string, Strings> group_options;
   std::int64_t jobs = 0;
-  std::map<std::string, fs::path> source_paths;  // Empty where Bazel's own copy is built.
-  Profiles profiles;
+  std::string remote_cache;
+  std::string remote_executor;
+  Strings build_py_arguments;
+  std::string cpu_features;
+  std::string cuda_version;
+  Strings debug_paths;
+  bool prefix_map = false;
+  std::string debugger;
+  std::map<std::string, SourceSettings> sources;
 
-  SettingValues values;  // The same by key, with origins.
+  SettingValues values;  // All of them by key, with origins.
 };
+
+// The origin of a value that was detected earlier and kept.
+inline constexpr const char* kDetected = "detected";
+
+// Where those are kept.
+inline fs::path detected_settings_path(const fs::path& root) {
+  return root / ".jaxstack/detected.toml";
+}
 
 // The layers that give values, before the recipe says which sources there are.
 class SettingLayers {
  public:
   SettingLayers(const fs::path& root, SettingValues flags);
 
-  // A built-in recipe's name, or a path.
+  // A built-in recipe's name, or a path; "" if none is set.
   std::string stack() const;
-  Settings resolve(const Recipe& recipe) const;
+  Settings resolve(const Recipe& recipe, const std::string& stack) const;
 
  private:
   Setting lookup(const std::string& key, const std::string& otherwise) const;
+  void check_source_names(const Strings& known) const;
+  void add_sources(const Recipe& recipe, SettingValues& values) const;
+  Profiles add_profiles(const Recipe& recipe, SettingValues& values) const;
 
   fs::path root_;
   SettingValues flags_;
   SettingValues workspace_;
   SettingValues user_;
+  SettingValues detected_;
 };
 
 }  // namespace jaxstack

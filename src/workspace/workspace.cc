@@ -6,43 +6,80 @@
 namespace jaxstack {
 namespace {
 
-Recipe load_recipe(const fs::path& root, const std::string& stack) {
-  const fs::path path = resolve_path(root, stack);
-  if (!fs::is_regular_file(path)) {
-    throw usage_error(fmt::format("there is no recipe at {}", path.string()),
-                      "restore that file, or set `stack` in jaxstack.toml");
+bool has_markers(const fs::path& folder, const Recipe& recipe) {
+  return std::all_of(recipe.markers.begin(), recipe.markers.end(),
+                     [&](const std::string& marker) { return fs::exists(folder / marker); });
+}
+
+// The built-in stack that the folder is a checkout of; "" if none.
+std::string recognise(const fs::path& folder, const std::map<std::string, Recipe>& recipes) {
+  for (const auto& [name, recipe] : recipes) {
+    if (has_markers(folder, recipe)) return name;
   }
-  return Recipe::parse(read_file(path, kMaxTomlBytes), path);
+  return "";
+}
+
+// Fills in `stack` where no setting gives it.
+Recipe load_recipe(const fs::path& root, std::string& stack) {
+  if (stack.empty() && fs::exists(root / "stack.toml")) stack = "stack.toml";
+  if (const fs::path path = resolve_path(root, stack); fs::is_regular_file(path)) {
+    return Recipe::parse(read_file(path, kMaxTomlBytes), path);
+  }
+  const std::map<std::string, Recipe> recipes = Recipe::built_in();
+  if (stack.empty()) stack = recognise(root, recipes);
+  if (!recipes.contains(stack)) {
+    throw usage_error(
+        fmt::format("there is no recipe at {}",
+                    resolve_path(root, stack.empty() ? "stack.toml" : stack).string()),
+        "restore that file, or set `stack` in jaxstack.toml to a file or to one of: " +
+            join(keys_of(recipes), ", "));
+  }
+  const Recipe& recipe = recipes.at(stack);
+  if (!has_markers(root, recipe)) {
+    throw usage_error(
+        fmt::format("{} is not a checkout of {}, which has {}", root.string(), stack,
+                    join(recipe.markers, ", ")),
+        fmt::format("run `jaxstack develop --stack {}` in an empty folder to clone one", stack));
+  }
+  return recipe;
 }
 
 // Patterns that hide a folder and its contents, if it lies in the source.
 void hide(Source& source, const fs::path& folder) {
-  std::string pattern = relative_inside(folder, source.path);
+  const std::string pattern = escape_pattern(relative_inside(folder, source.path));
   if (pattern == "." || pattern.starts_with('/')) return;
-  for (const char* special : {"\\", "*", "?", "[", "!"}) {
-    pattern = replace_all(pattern, special, std::string("\\") + special);
-  }
   append(source.ignore, {pattern, pattern + "/*"});
 }
 
 }  // namespace
 
 std::optional<fs::path> Workspace::find_root(const fs::path& start) {
-  for (fs::path folder = start;; folder = folder.parent_path()) {
+  std::vector<fs::path> folders = {start};
+  while (folders.back() != start.root_path()) folders.push_back(folders.back().parent_path());
+  for (const fs::path& folder : folders) {
     if (fs::exists(folder / "jaxstack.toml") || fs::exists(folder / "stack.toml")) return folder;
-    if (folder == folder.root_path()) return std::nullopt;
   }
+  // From the outside in, since rocm-jax holds a checkout of jax.
+  const std::map<std::string, Recipe> recipes = Recipe::built_in();
+  for (auto folder = folders.rbegin(); folder != folders.rend(); ++folder) {
+    if (!recognise(*folder, recipes).empty()) return *folder;
+  }
+  return std::nullopt;
 }
 
 Workspace Workspace::find(const fs::path& start, const SettingValues& flags) {
   const std::optional<fs::path> root = find_root(start);
   if (!root) {
     throw usage_error(fmt::format("there is no jaxstack.toml in {} or above it", start.string()),
-                      "go to a workspace, or make one with `jaxstack new DIR`");
+                      "go to a workspace or a checkout of jax or rocm-jax, or make one with "
+                      "`jaxstack new DIR` or "
+                      "`jaxstack develop --stack NAME`");
   }
   const SettingLayers layers(*root, flags);
-  Recipe recipe = load_recipe(*root, layers.stack());
-  Settings settings = layers.resolve(recipe);
+  std::string stack = layers.stack();
+  Recipe recipe = load_recipe(*root, stack);
+  Settings settings = layers.resolve(recipe, stack);
+  recipe.choose_backend(settings.backend);
   return {*root, std::move(recipe), std::move(settings)};
 }
 
@@ -62,6 +99,8 @@ void Workspace::store(const Runner& runner, const SettingValues& values) const {
   if (runner.dry_run()) return;
   if (!fs::exists(settings_file())) {
     write_file(settings_file(), embedded_folder("templates").at("jaxstack.toml"));
+    // It has no place in somebody else's repository.
+    if (!recipe.markers.empty()) Git(runner, root).exclude(settings_file());
   }
   store_settings(settings_file(), values);
 }
@@ -69,16 +108,28 @@ void Workspace::store(const Runner& runner, const SettingValues& values) const {
 std::vector<Source> Workspace::sources() const {
   std::vector<Source> all = {{recipe.name, root, recipe.ignore}};
   for (const SourceRecipe& source : recipe.sources) {
-    const fs::path& path = settings.source_paths.at(source.name);
-    if (!path.empty()) all.push_back({source.name, path, source.ignore});
+    const fs::path& path = settings.sources.at(source.name).path;
+    if (!path.empty() && !source.repository.empty())
+      all.push_back({source.name, path, source.ignore});
   }
   for (Source& source : all) {
     // Settings are compared by value, and the rest is output or another source.
-    for (const fs::path& ours : {settings_file(), state(), dist(), settings.venv})
+    for (const fs::path& ours :
+         {settings_file(), state(), dist(), settings.venv, root / "compile_commands.json"})
       hide(source, ours);
-    for (const Source& other : all) hide(source, other.path);
+    for (const auto& other : settings.sources) hide(source, other.second.path);
   }
   return all;
+}
+
+std::vector<Source> Workspace::sources_of(const WheelRecipe& wheel) const {
+  std::vector<Source> all = sources();
+  if (!wheel.built_in.empty()) all.erase(all.begin());
+  return all;
+}
+
+fs::path Workspace::bazel_workspace(const WheelRecipe& wheel) const {
+  return wheel.built_in.empty() ? bazel_workspace() : settings.sources.at(wheel.built_in).path;
 }
 
 void make_ignored_folder(const fs::path& folder) {

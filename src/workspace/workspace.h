@@ -18,7 +18,8 @@ struct Workspace {
   Recipe recipe;
   Settings settings;
 
-  // The nearest one at or above `start`. A stack.toml alone also makes one.
+  // The nearest one at or above `start`. A stack.toml alone, or a checkout of a built-in
+  // stack, also makes one.
   static Workspace find(const fs::path& start, const SettingValues& flags = {});
   static std::optional<fs::path> find_root(const fs::path& start);
 
@@ -26,6 +27,9 @@ struct Workspace {
   fs::path state() const { return root / ".jaxstack"; }
   fs::path dist() const { return root / "dist"; }
   fs::path bazel_workspace() const { return resolve_path(root, recipe.bazel_workspace); }
+
+  // Empty if the wheel is built in a source that has no checkout.
+  fs::path bazel_workspace(const WheelRecipe& wheel) const;
 
   // Taken by everything that changes the workspace or its environment. A dry run takes none.
   std::optional<FileLock> lock(const Runner& runner) const;
@@ -36,6 +40,7 @@ struct Workspace {
 
   // The workspace's own files first, then each source that has a path.
   std::vector<Source> sources() const;
+  std::vector<Source> sources_of(const WheelRecipe& wheel) const;
 };
 
 // Creates the folder with a .gitignore that hides it from git.

@@ -14,5 +14,5 @@ def scale(x: jax.typing.ArrayLike) -> jax.Array:
     x = jnp.asarray(x)
     if x.dtype != jnp.float32:
         raise TypeError(f"scale takes float32, not {x.dtype}")
-    result = jax.ShapeDtypeStruct(x.shape, x.dtype)
+    result = jax.ShapeDtypeStruct(x.shape, x.dtype)  # type: ignore[no-untyped-call]
     return jax.ffi.ffi_call("myproject_scale", result, vmap_method="broadcast_all")(x)

@@ -1,0 +1,115 @@
+#include "cli/command.h"
+#include "workspace/patch_export.h"
+
+namespace jaxstack {
+namespace {
+
+Exit show_patches(const Invocation& call, const std::vector<PatchSeries>& all) {
+  Json result = Json::array();
+  bool complete = true;
+  for (const PatchSeries& series : all) {
+    if (!call.has("--json")) {
+      Console::result(fmt::format("{} ({}){}", Console::styled(Style::bold, series.source().name),
+                                  series.checkout().string(),
+                                  series.patches().empty() ? ": no patches are listed" : ""));
+    }
+    for (const ListedPatch& patch : series.patches()) {
+      const bool absent =
+          patch.state == PatchState::missing || patch.state == PatchState::conflicting;
+      complete = complete && !absent;
+      result.push_back({{"source", series.source().name},
+                        {"name", patch.name},
+                        {"file", patch.file},
+                        {"state", name_of(patch.state)},
+                        {"conflict", patch.conflict.empty() ? Json() : Json(patch.conflict)}});
+      if (call.has("--json")) continue;
+      Console::result(fmt::format("  {} {}{}",
+                                  Console::styled(absent ? Style::red : Style::green,
+                                                  fmt::format("{:<11}", name_of(patch.state))),
+                                  patch.name,
+                                  patch.conflict.empty() ? "" : " (" + patch.conflict + ")"));
+    }
+  }
+  if (call.has("--json")) Console::result(to_text({{"patches", result}}));
+  if (all.empty())
+    call.runner().console().note(
+        "No pinned source has a checkout, so Bazel applies the patches itself.");
+  return call.has("--check") && !complete ? Exit::failed : Exit::done;
+}
+
+void refuse_conflicts(const PatchSeries& series) {
+  Strings conflicts;
+  for (const ListedPatch& patch : series.patches()) {
+    if (patch.state == PatchState::conflicting)
+      conflicts.push_back(fmt::format("{} ({})", patch.name, patch.conflict));
+  }
+  if (conflicts.empty()) return;
+  throw Error(
+      fmt::format("nothing was changed, because these do not apply to {}: {}", series.source().name,
+                  join(conflicts, ", ")),
+      fmt::format(
+          "rework them, or pass over them with `jaxstack config --set sources.{}.skip_patches={}`",
+          series.source().name, join(series.names_in(PatchState::conflicting), ",")));
+}
+
+void change_patches(const Runner& runner, const std::vector<PatchSeries>& all, bool apply) {
+  std::vector<FileTree> wanted;
+  for (const PatchSeries& series : all) {
+    if (apply) refuse_conflicts(series);
+    wanted.push_back(apply ? series.with_missing() : series.without_applied());
+  }
+  write_all(all, wanted);
+  for (const PatchSeries& series : all) {
+    const Strings names = series.names_in(apply ? PatchState::missing : PatchState::applied);
+    if (runner.dry_run()) continue;
+    runner.console().note(fmt::format(
+        "{}: {}", series.source().name,
+        names.empty() ? "nothing to do" : (apply ? "applied " : "reverted ") + join(names, ", ")));
+  }
+}
+
+Exit run_patches(const Invocation& call) {
+  const Runner& runner = call.runner();
+  const Workspace workspace = call.workspace();
+  const std::string action = call.one("action");
+  if (action == "status")
+    return show_patches(call, PatchSeries::of(runner, workspace, call.all("source")));
+  const auto lock = workspace.lock(runner);
+  const std::vector<PatchSeries> all = PatchSeries::of(runner, workspace, call.all("source"));
+  if (action != "export") {
+    change_patches(runner, all, action == "apply");
+    return Exit::done;
+  }
+  if (all.size() != 1)
+    throw usage_error("`patches export` needs one source",
+                      "for example: jaxstack patches export xla");
+  const fs::path file =
+      export_patch(runner, workspace, all[0], call.one("--since"), call.one("--name"));
+  if (!runner.dry_run()) Console::result(file.string());
+  return Exit::done;
+}
+
+}  // namespace
+
+Subcommand patches_command() {
+  return {"patches",
+          "Show, apply, revert or export the patches that a stack carries",
+          {{.name = "action",
+            .value = "ACTION",
+            .help = "status, apply, revert or export",
+            .required = true,
+            .choices = {"status", "apply", "revert", "export"}},
+           {.name = "source",
+            .value = "SOURCE",
+            .help = "By default, each that has a checkout",
+            .many = true},
+           {"--check", "", "status: exit with 1 if a patch is missing or conflicts"},
+           {"--since", "REV",
+            "export: the commit before the first; by default, the last published one"},
+           {"--name", "TEXT", "export: for the file's name; by default, the last commit's subject"},
+           json_option(),
+           dry_run_option()},
+          run_patches};
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "util/process.h"
+
+namespace jaxstack {
+
+// `clang` on PATH, else the newest `lib`/llvm-N/bin/clang. Symbolic links are resolved, since
+// Bazel finds the system headers only then.
+std::optional<fs::path> find_clang(const std::string& search_path,
+                                   const fs::path& lib = "/usr/lib");
+
+// The libraries that a Python built without AddressSanitizer must preload to run code from this
+// compiler.
+Strings address_sanitizer_runtime(const Runner& runner, const std::string& compiler);
+
+// "sm_90" for each kind of NVIDIA GPU present.
+Strings detect_cuda_capabilities(const Runner& runner);
+
+}  // namespace jaxstack

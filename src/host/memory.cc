@@ -1,0 +1,61 @@
+#include "host/memory.h"
+
+#include <sched.h>
+
+#include <fstream>
+#include <limits>
+
+#include "util/text.h"
+
+namespace jaxstack {
+namespace {
+
+// The number after the word `key`, or with no key the file's first.
+std::optional<std::uint64_t> read_number(const fs::path& path, const std::string& key = "") {
+  std::ifstream file(path);
+  for (std::string word; word != key && file >> word;) {
+  }
+  std::uint64_t number = 0;
+  return file >> number ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace
+
+std::uint64_t memory_limit(const fs::path& system_root) {
+  const auto kilobytes = read_number(system_root / "proc/meminfo", "MemTotal:");
+  std::uint64_t limit = kilobytes ? *kilobytes * 1024 : std::numeric_limits<std::uint64_t>::max();
+  for (const std::string& line :
+       split(read_file_if_present(system_root / "proc/self/cgroup").value_or(""), "\n")) {
+    const bool unified = line.starts_with("0::");
+    if (!unified && !contains(line, ":memory:")) continue;
+    fs::path group = system_root / (unified ? "sys/fs/cgroup" : "sys/fs/cgroup/memory");
+    // In a container the path may name folders that are not there, and the root holds the limit.
+    Strings parts = split(line.substr(line.find(':', line.find(':') + 1) + 1), "/");
+    parts.insert(parts.begin(), ".");
+    for (const std::string& part : parts) {
+      group /= part;
+      limit = std::min(
+          limit,
+          read_number(group / (unified ? "memory.max" : "memory.limit_in_bytes")).value_or(limit));
+    }
+  }
+  return limit;
+}
+
+int jobs_for_memory(std::uint64_t limit, int cores) {
+  // An allowance for each of XLA's compilers, and one for Bazel's server.
+  constexpr std::uint64_t kShare = std::uint64_t{2} << 30;
+  const std::uint64_t fit = std::max<std::uint64_t>(limit / kShare, 2) - 1;
+  return fit < static_cast<std::uint64_t>(cores) ? static_cast<int>(fit) : 0;
+}
+
+int usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+}
+
+std::uint64_t memory_kills(const fs::path& system_root) {
+  return read_number(system_root / "proc/vmstat", "oom_kill").value_or(0);
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,145 @@
+#include "loop/launch.h"
+
+#include "host/compilers.h"
+#include "loop/receipt.h"
+#include "workspace/environment.h"
+#include "workspace/facts.h"
+
+namespace jaxstack {
+namespace {
+
+std::vector<Origin> installed_origins(const Workspace& workspace) {
+  std::vector<Origin> origins;
+  for (const WheelRecipe& wheel : workspace.recipe.wheels) {
+    if (auto receipt = Receipt::load(workspace, wheel.name))
+      origins.push_back(std::move(receipt->origin));
+  }
+  return origins;
+}
+
+// Python itself is not instrumented, so the runtime must come first.
+Variables sanitizer_variables(const Runner& runner, const Workspace& workspace) {
+  for (const Origin& origin : installed_origins(workspace)) {
+    const auto profile = origin.configuration.find("the profile");
+    if (profile == origin.configuration.end() || !contains(profile->second, "-fsanitize=address"))
+      continue;
+    const auto clang = origin.configuration.find(Facts::label_of("clang"));
+    std::string compiler =
+        clang == origin.configuration.end() ? environment_variable("CC") : clang->second;
+    if (compiler.empty()) compiler = workspace.recipe.build_py_arguments.empty() ? "gcc" : "clang";
+    Strings libraries = address_sanitizer_runtime(runner, compiler);
+    append(libraries, split(environment_variable("LD_PRELOAD"), ": "));
+    // Python leaks by design, and GPU drivers map the address range that the sanitizer guards.
+    return {{"LD_PRELOAD", join(libraries, ":")},
+            {"ASAN_OPTIONS",
+             "detect_leaks=0:protect_shadow_gap=0:" + environment_variable("ASAN_OPTIONS")}};
+  }
+  return {};
+}
+
+// Bazel compiles in /proc/self/cwd, with other repositories below external/.
+struct SourceMap {
+  std::vector<std::pair<std::string, std::string>> rules;  // The first match wins.
+  Strings folders;
+};
+
+SourceMap source_map(const Workspace& workspace) {
+  SourceMap map;
+  const auto add = [&](const std::string& from, const fs::path& to) {
+    for (const std::string& prefix : {"/proc/self/cwd/" + from, from}) {
+      const bool known = std::any_of(map.rules.begin(), map.rules.end(),
+                                     [&](const auto& rule) { return rule.first == prefix; });
+      if (!known) map.rules.emplace_back(prefix, to);
+    }
+  };
+  for (const SourceRecipe& source : workspace.recipe.sources) {
+    const fs::path& path = workspace.settings.sources.at(source.name).path;
+    if (path.empty() || source.repository.empty()) continue;
+    for (const char* suffix : {"", "~", "+"}) add("external/" + source.repository + suffix, path);
+  }
+  for (const Origin& origin : installed_origins(workspace)) {
+    if (!contains(map.folders, origin.bazel_workspace))
+      map.folders.push_back(origin.bazel_workspace);
+    if (origin.execution_root.empty()) continue;
+    const fs::path root = origin.execution_root;
+    add("external", root.parent_path().parent_path() / "external");
+    add("bazel-out", root / "bazel-out");
+  }
+  if (!map.folders.empty()) map.rules.emplace_back("/proc/self/cwd", map.folders[0]);
+  return map;
+}
+
+// Both debuggers read words in double quotes with backslash escapes.
+std::string debugger_word(const std::string& text) {
+  return '"' + replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\"") + '"';
+}
+
+Strings gdb_arguments(const DebugRequest& request, const SourceMap& map,
+                      const Variables& variables) {
+  Strings lines = {"set breakpoint pending on"};
+  for (const auto& [from, to] : map.rules)
+    lines.push_back(fmt::format("set substitute-path {} {}", from, debugger_word(to)));
+  for (const std::string& folder : map.folders)
+    lines.push_back("directory " + debugger_word(folder));
+  for (const auto& [name, value] : variables)
+    lines.push_back(fmt::format("set environment {}={}", name, value));
+  for (const std::string& place : request.breakpoints) lines.push_back("break " + place);
+  if (!request.breakpoints.empty() || request.batch) lines.emplace_back("run");
+  append(lines, request.commands);
+  Strings arguments = {request.batch ? "--batch" : "--quiet"};
+  for (const std::string& line : lines) append(arguments, {"-ex", line});
+  arguments.emplace_back("--args");
+  return arguments;
+}
+
+Strings lldb_arguments(const DebugRequest& request, const SourceMap& map,
+                       const Variables& variables) {
+  Strings lines;
+  for (const auto& [from, to] : map.rules)
+    lines.push_back(
+        fmt::format("settings append target.source-map {} {}", from, debugger_word(to)));
+  for (const auto& [name, value] : variables)
+    lines.push_back("settings append target.env-vars " +
+                    debugger_word(fmt::format("{}={}", name, value)));
+  for (const std::string& place : request.breakpoints) lines.push_back("b " + place);
+  if (!request.breakpoints.empty() || request.batch) lines.emplace_back("run");
+  append(lines, request.commands);
+  Strings arguments;
+  if (request.batch) arguments.emplace_back("--batch");
+  for (const std::string& line : lines) append(arguments, {"-o", line});
+  arguments.emplace_back("--");
+  return arguments;
+}
+
+}  // namespace
+
+Command in_environment(const Runner& runner, const Workspace& workspace, const Strings& argv) {
+  Command command = {.argv = argv, .env = Environment(runner, workspace).variables()};
+  command.env.merge(sanitizer_variables(runner, workspace));
+  return command;
+}
+
+Command under_debugger(const Runner& runner, const Workspace& workspace,
+                       const DebugRequest& request) {
+  const Environment environment(runner, workspace);
+  const std::string& debugger = workspace.settings.debugger;
+  // Found before the environment is on PATH, which could hide it.
+  Command command = {.argv = {find_program(debugger).value_or(debugger)},
+                     .env = environment.variables()};
+  const bool is_lldb = contains(fs::path(debugger).filename().string(), "lldb");
+  append(command.argv, (is_lldb ? lldb_arguments : gdb_arguments)(
+                           request, source_map(workspace), sanitizer_variables(runner, workspace)));
+
+  const std::string& name = request.argv.at(0);
+  const std::optional<fs::path> program = find_program(name, command.env.at("PATH"));
+  if (!program && !runner.dry_run())
+    throw usage_error(fmt::format("cannot run `{}`: no such program", name),
+                      "install it into the environment");
+  // A debugger cannot start a script such as pytest, only its interpreter.
+  if (program && !ElfFile::is_elf(*program)) command.argv.push_back(environment.interpreter());
+  command.argv.push_back(program.value_or(name));
+  command.argv.insert(command.argv.end(), request.argv.begin() + 1, request.argv.end());
+  return command;
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "patch/patch_file.h"
+
+namespace jaxstack {
+
+struct FileContent {
+  std::string text;
+  bool executable = false;
+
+  bool operator==(const FileContent&) const = default;
+};
+
+// The files that some patches touch. A path that has no file is absent.
+using FileTree = std::map<std::string, FileContent>;
+
+// How far a patch had to stray from what it says. Less is better.
+struct Strain {
+  std::size_t fuzz = 0;
+  std::size_t offset = 0;
+  std::int64_t unmatched = 0;  // Minus the lines that matched.
+
+  auto operator<=>(const Strain&) const = default;
+};
+
+struct Application {
+  std::optional<FileTree> tree;  // Empty if the patch does not apply.
+  Strain strain;
+  std::string conflict;  // Where it does not.
+};
+
+// A hunk may be at any offset, as with Bazel's own patcher. With `fuzz`, that many lines of
+// context at either end may differ, as with GNU patch.
+Application apply_patch(const Patch& patch, FileTree tree, std::size_t fuzz = 0);
+
+}  // namespace jaxstack

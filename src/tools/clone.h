@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "util/process.h"
+
+namespace jaxstack {
+
+struct CloneRequest {
+  std::string name;
+  std::string url;
+  std::string ref;  // A branch, a tag or a commit; empty for the default branch.
+  fs::path destination;
+  std::string ref_hint;  // How the user names another ref.
+  // Runs on the finished checkout, before that gets its name.
+  std::function<void(const fs::path&)> finish = {};
+};
+
+// Blobless clones, side by side. Each is made under a hidden name, so that a destination is either
+// whole or absent. A destination may be an empty folder.
+void clone_all(const Runner& runner, const std::vector<CloneRequest>& requests);
+
+// Whether the folder holds nothing but what an interrupted clone left.
+bool is_free_for_clone(const fs::path& folder);
+
+// Whether clone_all made this checkout.
+bool is_our_clone(const Runner& runner, const fs::path& checkout);
+
+}  // namespace jaxstack

@@ -1,0 +1,90 @@
+#include "workspace/checkouts.h"
+
+#include "tools/clone.h"
+#include "workspace/facts.h"
+#include "workspace/patches.h"
+
+namespace jaxstack {
+namespace {
+
+std::string origin_of(const Workspace& workspace, const SourceRecipe& source,
+                      const std::string& field) {
+  return workspace.settings.values.at(fmt::format("sources.{}.{}", source.name, field)).origin;
+}
+
+Error bad_checkout(const Workspace& workspace, const SourceRecipe& source,
+                   const std::string& problem) {
+  return usage_error(
+      fmt::format("{}: source `{}` is at {}, which {}", origin_of(workspace, source, "path"),
+                  source.name, workspace.settings.sources.at(source.name).path.string(), problem),
+      fmt::format("run `jaxstack develop --source {}=DIR`; an empty DIR uses Bazel's own copy",
+                  source.name));
+}
+
+// A mistyped path must not start a download, so only a usual place or a named ref does.
+bool may_clone(const Workspace& workspace, const SourceRecipe& source) {
+  const SourceSettings& settings = workspace.settings.sources.at(source.name);
+  const bool usual_place = std::any_of(
+      workspace.recipe.sources.begin(), workspace.recipe.sources.end(),
+      [&](const SourceRecipe& any) { return settings.path == workspace.root / any.folder; });
+  return !settings.url.empty() && (usual_place || origin_of(workspace, source, "ref") != "default");
+}
+
+CloneRequest request_for(const Runner& runner, const Workspace& workspace,
+                         const SourceRecipe& source) {
+  const SourceSettings& settings = workspace.settings.sources.at(source.name);
+  Facts facts(workspace, {}, &runner);
+  const std::string ref =
+      origin_of(workspace, source, "ref") != "default"
+          ? settings.ref
+          : expand(settings.ref, [&](const std::string& name) {
+              return name == "pin" ? pinned_commit(workspace, source) : facts.get(name);
+            });
+  const std::string hint = fmt::format("`jaxstack config --set sources.{}.ref=REF`", source.name);
+  // The default branch of ROCm/xla holds no XLA.
+  if (ref.empty())
+    throw usage_error(fmt::format("there is no ref to clone {} at", source.name),
+                      "name one with " + hint);
+  return {source.name, settings.url, ref, settings.path, hint, [&](const fs::path& checkout) {
+            const PatchSeries series(runner, workspace, source, checkout);
+            series.write(series.with_missing());
+          }};
+}
+
+}  // namespace
+
+void ensure_checkouts(const Runner& runner, const Workspace& workspace) {
+  std::vector<CloneRequest> requests;
+  for (const SourceRecipe& source : workspace.recipe.sources) {
+    const fs::path& path = workspace.settings.sources.at(source.name).path;
+    const bool requested =
+        std::any_of(requests.begin(), requests.end(),
+                    [&](const CloneRequest& request) { return request.destination == path; });
+    if (path.empty() || requested) continue;
+    if (may_clone(workspace, source) && is_free_for_clone(path)) {
+      requests.push_back(request_for(runner, workspace, source));
+      continue;
+    }
+    if (!fs::is_directory(path)) throw bad_checkout(workspace, source, "does not exist");
+    const Strings markers = {"WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel", "REPO.bazel"};
+    const auto is_there = [&](const std::string& marker) { return fs::exists(path / marker); };
+    if (!source.repository.empty() && std::none_of(markers.begin(), markers.end(), is_there)) {
+      throw bad_checkout(workspace, source, "has no WORKSPACE or MODULE.bazel");
+    }
+  }
+  clone_all(runner, requests);
+  for (const CloneRequest& request : requests)
+    Git(runner, workspace.root).exclude(request.destination);
+}
+
+void clone_stack(const Runner& runner, const fs::path& folder, const std::string& stack,
+                 const std::string& ref) {
+  const std::map<std::string, Recipe> recipes = Recipe::built_in();
+  if (!recipes.contains(stack)) {
+    throw usage_error(fmt::format("there is no built-in stack `{}`", stack),
+                      "choose one of: " + join(keys_of(recipes), ", "));
+  }
+  clone_all(runner, {{stack, recipes.at(stack).url, ref, folder, "--ref"}});
+}
+
+}  // namespace jaxstack

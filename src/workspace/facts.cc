@@ -1,0 +1,182 @@
+#include "workspace/facts.h"
+
+#include "host/compilers.h"
+#include "host/rocm.h"
+#include "util/toml_file.h"
+
+namespace jaxstack {
+namespace {
+
+Error needs_setting(const std::string& problem, const std::string& key,
+                    const std::string& example) {
+  return usage_error(problem,
+                     fmt::format("give it with `jaxstack config --set {}={}`", key, example));
+}
+
+// People separate targets with spaces too, and type them in capitals.
+Strings tidy_names(const Strings& names) { return split(lower(join(names, ",")), ",; "); }
+
+}  // namespace
+
+std::string Facts::get(const std::string& name) {
+  if (!known_.contains(name)) known_.emplace(name, compute(name));
+  return known_.at(name);
+}
+
+std::string Facts::label_of(const std::string& name) {
+  static const std::map<std::string, std::string> labels = {
+      {"workspace", "the workspace's place"},    {"python", "python.venv"},
+      {"python_version", "Python's version"},    {"version", "the checkout's version"},
+      {"cpu_features", "compiler.cpu_features"}, {"clang", "compiler.clang"},
+      {"chosen_clang", "compiler.clang"},        {"cuda_major", "cuda.version"},
+      {"rocm_namespace", "ROCm's version"},      {"rocm_version", "ROCm's version"},
+  };
+  return labels.contains(name) ? labels.at(name) : replace_all(name, "_", ".");
+}
+
+std::string Facts::compute(const std::string& name) {
+  const Settings& settings = workspace_.settings;
+  if (name == "workspace") return workspace_.root;
+  if (name == "python") return python_.executable;
+  if (name == "python_version") return python_.version;
+  if (name == "backend") return settings.backend;
+  if (name == "cpu_features") return settings.cpu_features;
+  if (name == "clang") return clang();
+  if (name == "chosen_clang") return is_chosen("compiler.clang") ? clang() : "";
+  if (name == "rocm_path") return rocm_path();
+  if (name == "rocm_version") return rocm_version(rocm_path());
+  if (name == "rocm_namespace") return rocm_namespace(rocm_version(rocm_path()));
+  if (name == "rocm_targets") return rocm_targets();
+  if (name == "cuda_capabilities") return cuda_capabilities();
+  if (name == "cuda_version")
+    return contains(settings.cuda_version, ".") ? settings.cuda_version : "";
+  if (name == "cuda_major") return settings.cuda_version.substr(0, settings.cuda_version.find('.'));
+  const fs::path file = workspace_.root / workspace_.recipe.version_file;
+  std::string version = fs::is_regular_file(file) ? version_in(file) : "";
+  if (version.empty() && runner_ != nullptr) {
+    throw Error(fmt::format("{} has no line `_version = \"...\"`", file.string()),
+                "check that the checkout is whole, and of a release that the recipe covers");
+  }
+  return version;
+}
+
+bool Facts::is_chosen(const std::string& key) const {
+  const Setting& setting = values_.at(key);
+  return setting.origin != kDetected && !contains(Strings{"\"\"", "[]"}, setting.as_toml());
+}
+
+void Facts::keep(const std::string& key, Setting detected) {
+  if (detected.value == values_.at(key).value) return;
+  runner_->console().note(fmt::format("Detected {} = {}", key, detected.as_toml()));
+  if (!runner_->dry_run())
+    store_settings(detected_settings_path(workspace_.root), {{key, detected}});
+  values_[key] = std::move(detected);
+}
+
+std::string Facts::clang() {
+  const std::string key = "compiler.clang";
+  if (const std::optional<fs::path> set =
+          text(key).empty() ? std::nullopt : find_program(text(key))) {
+    return fs::canonical(*set);
+  }
+  if (runner_ == nullptr) return text(key);
+  if (is_chosen(key)) {
+    throw needs_setting(
+        fmt::format("{}: there is no Clang at {}", values_.at(key).origin, text(key)), key, "PATH");
+  }
+  const std::optional<fs::path> found = find_clang(environment_variable("PATH"));
+  if (!found) throw needs_setting("cannot find Clang on PATH or in /usr/lib/llvm-*", key, "PATH");
+  keep(key, {found->string(), kDetected});
+  return *found;
+}
+
+std::string Facts::rocm_path() {
+  const std::string key = "rocm.path";
+  if (runner_ == nullptr) return text(key);
+  std::string origin = values_.at(key).origin;
+  std::optional<fs::path> root = text(key);
+  if (const std::string variable = environment_variable("ROCM_PATH");
+      !is_chosen(key) && !variable.empty()) {
+    root = resolve_path(fs::current_path(), variable);
+    origin = "ROCM_PATH";
+  } else if (!is_chosen(key) && (root->empty() || rocm_version(*root).empty())) {
+    // One installed into this environment is the one that its Python will load.
+    root = find_pip_rocm(*runner_, python_.executable.parent_path());
+    if (!root) root = find_system_rocm();
+    if (!root) root = find_pip_rocm(*runner_, environment_variable("PATH"));
+    origin = "rocm-sdk";
+  }
+  if (!root)
+    throw needs_setting("cannot find ROCm in ROCM_PATH, /opt/rocm* or a pip install", key, "DIR");
+  if (rocm_version(*root).empty()) {
+    throw needs_setting(
+        fmt::format("{}: {} holds no ROCm: it has no .info/version", origin, root->string()), key,
+        "DIR");
+  }
+  if (!is_chosen(key)) keep(key, {root->string(), kDetected});
+  return *root;
+}
+
+std::string Facts::rocm_targets() {
+  const std::string key = "rocm.targets";
+  if (runner_ != nullptr && value_of<Strings>(values_, key).empty()) {
+    const Strings found = detect_gfx_targets();
+    lacks_gpu_ = found.empty();
+    if (found.empty()) {
+      throw needs_setting(fs::exists("/dev/dxg")
+                              ? "WSL does not say which AMD GPU this is"
+                              : "no AMD GPU was found, so there is no target to build for",
+                          key, "gfx942");
+    }
+    keep(key, {found, kDetected});
+  }
+  const Strings targets = tidy_names(value_of<Strings>(values_, key));
+  for (const std::string& target : runner_ == nullptr ? Strings() : targets) {
+    if (!matches_any({"gfx[0-9]?*"}, target) ||
+        target.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789:+-") != std::string::npos) {
+      throw needs_setting(
+          fmt::format("{}: `{}` is not an AMD GPU target", values_.at(key).origin, target), key,
+          "gfx90a,gfx942");
+    }
+    // Some versions of build.py drop it without a word.
+    if (target == "gfx950" && rocm_namespace(rocm_version(rocm_path())) == "60") {
+      throw usage_error(
+          values_.at(key).origin + ": gfx950 needs ROCm 7 or later, and this is ROCm 6",
+          "leave it out of `rocm.targets`, or set `rocm.path` to a later ROCm");
+    }
+  }
+  return join(targets, ",");
+}
+
+std::string Facts::cuda_capabilities() {
+  const std::string key = "cuda.capabilities";
+  if (runner_ != nullptr && value_of<Strings>(values_, key).empty()) {
+    const Strings found = detect_cuda_capabilities(*runner_);
+    lacks_gpu_ = found.empty();
+    if (found.empty())
+      throw needs_setting("no NVIDIA GPU was found, so there is no target to build for", key,
+                          "sm_90");
+    keep(key, {found, kDetected});
+  }
+  Strings names = tidy_names(value_of<Strings>(values_, key));
+  for (std::string& name : names) {
+    if (!version_numbers(name).empty()) name = "sm_" + replace_all(name, ".", "");
+    if (runner_ != nullptr &&
+        (!is_plain_name(name) || !matches_any({"sm_[0-9][0-9]*", "compute_[0-9][0-9]*"}, name))) {
+      throw needs_setting(
+          fmt::format("{}: `{}` is not a CUDA capability", values_.at(key).origin, name), key,
+          "sm_80,sm_90");
+    }
+  }
+  return join(names, ",");
+}
+
+std::string version_in(const fs::path& file) {
+  for (const std::string& line : split(read_file(file), "\r\n")) {
+    const Strings words = split(line, " \t=\"'");
+    if (line.starts_with("_version") && words.size() > 1 && words[0] == "_version") return words[1];
+  }
+  return "";
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,236 @@
+#include "workspace/patches.h"
+
+#include <array>
+
+namespace jaxstack {
+namespace {
+
+// "//a/b:c.patch" from the Bazel workspace, or ":c.patch" from the file that lists it.
+fs::path file_of(const std::string& label, const fs::path& bazel_workspace, const fs::path& pin) {
+  const std::size_t slashes = label.find("//");
+  const std::string rest = slashes == std::string::npos ? label : label.substr(slashes + 2);
+  return (slashes == std::string::npos ? pin.parent_path() : bazel_workspace) /
+         join(split(rest, ":"), "/");
+}
+
+FileTree read_files(const fs::path& checkout, const Strings& paths) {
+  FileTree tree;
+  const fs::path root = fs::canonical(checkout);
+  for (const std::string& path : paths) {
+    if (fs::weakly_canonical(root / path) != root / path) {
+      throw Error(fmt::format("a patch changes {}, which is reached through a symbolic link",
+                              (checkout / path).string()),
+                  "make the patch name the file itself");
+    }
+    if (!fs::is_regular_file(root / path)) continue;
+    tree[path] = {read_file(root / path), (File::open(root / path).info().st_mode & S_IXUSR) != 0};
+  }
+  return tree;
+}
+
+void put_file(const fs::path& checkout, const std::string& path, const FileTree& tree) {
+  const auto content = tree.find(path);
+  if (content != tree.end()) {
+    return write_file(checkout / path, content->second.text,
+                      content->second.executable ? 0777 : 0666);
+  }
+  fs::remove(checkout / path);
+  for (fs::path folder = fs::path(path).parent_path();
+       !folder.empty() && fs::is_empty(checkout / folder); folder = folder.parent_path()) {
+    fs::remove(checkout / folder);
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(PatchState state) {
+  constexpr std::array<std::string_view, 5> kNames = {"applied", "in-history", "missing",
+                                                      "conflicting", "skipped"};
+  return kNames.at(static_cast<std::size_t>(state));
+}
+
+fs::path pin_path(const Workspace& workspace, const SourceRecipe& source) {
+  return workspace.bazel_workspace() / source.pin_files.at(0);
+}
+
+std::string pinned_commit(const Workspace& workspace, const SourceRecipe& source) {
+  for (const std::string& name : source.pin_files) {
+    const fs::path path = workspace.bazel_workspace() / name;
+    std::string commit = PinFile(read_file_if_present(path).value_or(""), path).commit();
+    if (!commit.empty()) return commit;
+  }
+  return "";
+}
+
+PatchSeries::PatchSeries(const Runner& runner, const Workspace& workspace,
+                         const SourceRecipe& source, fs::path checkout)
+    : runner_(&runner), source_(&source), checkout_(std::move(checkout)) {
+  if (source.pin_files.empty()) return;
+  const fs::path path = pin_path(workspace, source);
+  const PinFile pin(read_file_if_present(path).value_or(""), path);
+  fuzz_ = pin.uses_gnu_patch() ? 2 : 0;
+  for (const std::string& label : pin.patch_labels()) {
+    const fs::path file = file_of(label, workspace.bazel_workspace(), path);
+    ListedPatch& listed = patches_.emplace_back(ListedPatch{file.filename(), file});
+    if (matches_any(workspace.settings.sources.at(source.name).skip_patches, listed.name)) {
+      listed.state = PatchState::skipped;
+      continue;
+    }
+    try {
+      listed.patch = Patch::parse(read_file(file, kMaxPatchBytes), file);
+    } catch (const Error& error) {
+      // Bazel would not read it under an override, so it must not stop a build.
+      listed.state = PatchState::conflicting;
+      listed.conflict = error.what();
+    }
+  }
+  files_ = read_files(checkout_, paths());
+  classify();
+}
+
+std::vector<PatchSeries> PatchSeries::of(const Runner& runner, const Workspace& workspace,
+                                         const Strings& names) {
+  std::vector<PatchSeries> all;
+  for (const std::string& name : names) workspace.recipe.source(name);
+  for (const SourceRecipe& source : workspace.recipe.sources) {
+    if (!names.empty() && !contains(names, source.name)) continue;
+    const fs::path& path = workspace.settings.sources.at(source.name).path;
+    if (!source.pin_files.empty() && fs::is_directory(path)) {
+      all.emplace_back(runner, workspace, source, path);
+    } else if (!names.empty()) {
+      throw usage_error(
+          fmt::format("source `{}` has no {}", source.name,
+                      source.pin_files.empty() ? "pin" : "checkout"),
+          "Bazel itself patches a pinned source; `jaxstack develop` sets up checkouts");
+    }
+  }
+  return all;
+}
+
+Strings PatchSeries::paths() const {
+  Strings all;
+  for (const ListedPatch& listed : patches_) append(all, listed.patch.paths());
+  return all;
+}
+
+Strings PatchSeries::names_in(PatchState state) const {
+  Strings names;
+  for (const ListedPatch& listed : patches_) {
+    if (listed.state == state) names.push_back(listed.name);
+  }
+  return names;
+}
+
+FileTree PatchSeries::files_at(const std::string& commit, const Strings& more) const {
+  Strings wanted = paths();
+  append(wanted, more);
+  const Git git(*runner_, checkout_);
+  FileTree tree;
+  for (const auto& [path, entry] : git.entries(commit, wanted)) {
+    tree[path] = {git.blob(entry), entry.starts_with("100755")};
+  }
+  return tree;
+}
+
+std::vector<bool> PatchSeries::present_in(FileTree tree) const {
+  std::vector<bool> present(patches_.size());
+  // From the last, since a patch may change lines that an earlier one added.
+  for (std::size_t i = patches_.size(); i-- > 0;) {
+    const Patch& patch = patches_[i].patch;
+    if (patch.files.empty()) continue;
+    Application undone = apply_patch(patch.reversed(), tree, fuzz_);
+    if (!undone.tree) continue;
+    // Some patches fit both ways, such as one that appends to a file.
+    const Application done = apply_patch(patch, tree, fuzz_);
+    present[i] = !done.tree || undone.strain <= done.strain;
+    if (present[i]) tree = std::move(*undone.tree);
+  }
+  return present;
+}
+
+void PatchSeries::classify() {
+  const std::vector<bool> in_files = present_in(files_);
+  const bool any = std::find(in_files.begin(), in_files.end(), true) != in_files.end();
+  const bool has_history = any && Git(*runner_, checkout_).tracks_folder();
+  const std::vector<bool> in_history =
+      has_history ? present_in(files_at("HEAD")) : std::vector<bool>(patches_.size());
+  FileTree tree = files_;
+  for (std::size_t i = 0; i < patches_.size(); ++i) {
+    ListedPatch& listed = patches_[i];
+    if (listed.state != PatchState::missing) continue;
+    if (in_files[i]) {
+      listed.state = in_history[i] ? PatchState::in_history : PatchState::applied;
+    } else if (Application next = apply_patch(listed.patch, tree, fuzz_); next.tree) {
+      tree = std::move(*next.tree);
+    } else {
+      listed.state = PatchState::conflicting;
+      listed.conflict = next.conflict;
+    }
+  }
+}
+
+FileTree PatchSeries::with_missing() const {
+  FileTree tree = files_;
+  for (const ListedPatch& listed : patches_) {
+    if (listed.state == PatchState::missing)
+      tree = apply_patch(listed.patch, tree, fuzz_).tree.value();
+  }
+  return tree;
+}
+
+FileTree PatchSeries::without_applied() const {
+  FileTree tree = files_;
+  for (auto listed = patches_.rbegin(); listed != patches_.rend(); ++listed) {
+    if (listed->state != PatchState::applied) continue;
+    Application undone = apply_patch(listed->patch.reversed(), tree, fuzz_);
+    if (!undone.tree) {
+      throw Error(fmt::format("{} cannot be taken out of {}: {}", listed->name, source_->name,
+                              undone.conflict),
+                  "a later change builds on it; nothing was changed");
+    }
+    tree = std::move(*undone.tree);
+  }
+  return tree;
+}
+
+void PatchSeries::write(const FileTree& present, const FileTree& wanted) const {
+  Strings written;
+  try {
+    for (const std::string& path : differing_keys(present, wanted)) {
+      if (runner_->skips("patch " + (checkout_ / path).string())) continue;
+      put_file(checkout_, path, wanted);
+      written.push_back(path);
+    }
+  } catch (...) {
+    for (const std::string& path : written) put_file(checkout_, path, present);
+    throw;
+  }
+}
+
+void write_all(const std::vector<PatchSeries>& all, const std::vector<FileTree>& wanted) {
+  std::size_t done = 0;
+  try {
+    for (; done < all.size(); ++done) all[done].write(wanted[done]);
+  } catch (...) {
+    while (done-- > 0) all[done].undo_write(wanted[done]);
+    throw;
+  }
+}
+
+void warn_of_absent_patches(const PatchSeries& series) {
+  const std::string& source = series.source().name;
+  if (const Strings missing = series.names_in(PatchState::missing); !missing.empty()) {
+    Console::warn(fmt::format("{} lacks patches that the pinned commit gets: {}", source,
+                              join(missing, ", ")),
+                  fmt::format("run `jaxstack patches apply {}`", source));
+  }
+  if (const Strings stuck = series.names_in(PatchState::conflicting); !stuck.empty()) {
+    Console::warn(
+        fmt::format("{} lacks patches that do not apply to it: {}", source, join(stuck, ", ")),
+        fmt::format("see `jaxstack patches status`; if it does not need them, run "
+                    "`jaxstack config --set sources.{}.skip_patches={}`",
+                    source, join(stuck, ",")));
+  }
+}
+
+}  // namespace jaxstack
