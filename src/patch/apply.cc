@@ -8,13 +8,24 @@ namespace {
 
 using Lines = std::vector<std::string_view>;
 
-// The hunk without up to `fuzz` lines of context at each end.
-std::span<const HunkLine> core_of(const Hunk& hunk, std::size_t fuzz) {
+// How many lines of context may go unmatched before and after a hunk's changes.
+struct Slack {
+  std::size_t before = 0;
+  std::size_t after = 0;
+};
+
+std::vector<Slack> fuzz_levels(std::size_t fuzz) {
+  std::vector<Slack> levels;
+  for (std::size_t lines = 0; lines <= fuzz; ++lines) levels.push_back({lines, lines});
+  return levels;
+}
+
+std::span<const HunkLine> core_of(const Hunk& hunk, Slack slack) {
   std::span<const HunkLine> core = hunk.lines;
-  for (std::size_t i = 0; i < fuzz; ++i) {
-    if (!core.empty() && core.front().kind == ' ') core = core.subspan(1);
-    if (!core.empty() && core.back().kind == ' ') core = core.first(core.size() - 1);
-  }
+  for (; slack.before > 0 && !core.empty() && core.front().kind == ' '; --slack.before)
+    core = core.subspan(1);
+  for (; slack.after > 0 && !core.empty() && core.back().kind == ' '; --slack.after)
+    core = core.first(core.size() - 1);
   return core;
 }
 
@@ -47,8 +58,15 @@ class HunkApplier {
         line_end_(!lines_.empty() && lines_[0].ends_with("\r\n") ? "\r\n" : "\n"),
         strain_(strain) {}
 
-  bool apply(const Hunk& hunk, std::size_t fuzz) {
-    const std::span<const HunkLine> core = core_of(hunk, fuzz);
+  bool apply(const Hunk& hunk, Slack slack) {
+    const std::span<const HunkLine> core = core_of(hunk, slack);
+    const std::size_t fuzz = std::max(slack.before, slack.after);
+    const auto has = [&](char kind) {
+      return std::any_of(core.begin(), core.end(),
+                         [&](const HunkLine& line) { return line.kind == kind; });
+    };
+    // Context on one side proves nothing about a hunk that removes no line.
+    if (slack.before != slack.after && !(has('-') && has(' '))) return false;
     Lines wanted;
     for (const HunkLine& line : core) {
       if (line.kind != '+') wanted.emplace_back(line.text);
@@ -97,7 +115,7 @@ class HunkApplier {
 };
 
 // Returns the conflict, or "".
-std::string apply_to_file(const FilePatch& file, std::size_t most_fuzz, FileTree& tree,
+std::string apply_to_file(const FilePatch& file, const std::vector<Slack>& levels, FileTree& tree,
                           Strain& strain) {
   // `diff a/x.orig b/x` names a file that is not there.
   const bool from_old = file.renames || file.new_path.empty() || tree.contains(file.old_path);
@@ -115,9 +133,10 @@ std::string apply_to_file(const FilePatch& file, std::size_t most_fuzz, FileTree
   tree.erase(source);
   HunkApplier applier(content.text, strain);
   for (const Hunk& hunk : file.hunks) {
-    std::size_t fuzz = 0;
-    while (fuzz <= most_fuzz && !applier.apply(hunk, fuzz)) ++fuzz;
-    if (fuzz > most_fuzz) return fmt::format("{}:{}", source, hunk.old_index + 1);
+    if (std::none_of(levels.begin(), levels.end(),
+                     [&](Slack slack) { return applier.apply(hunk, slack); })) {
+      return fmt::format("{}:{}", source, hunk.old_index + 1);
+    }
   }
   std::string text = applier.finish();
   if (target.empty())
@@ -129,16 +148,27 @@ std::string apply_to_file(const FilePatch& file, std::size_t most_fuzz, FileTree
   return "";
 }
 
-}  // namespace
-
-Application apply_patch(const Patch& patch, FileTree tree, std::size_t fuzz) {
+Application apply_with(const Patch& patch, FileTree tree, const std::vector<Slack>& levels) {
   Application result;
   for (const FilePatch& file : patch.files) {
-    result.conflict = apply_to_file(file, fuzz, tree, result.strain);
+    result.conflict = apply_to_file(file, levels, tree, result.strain);
     if (!result.conflict.empty()) return result;
   }
   result.tree = std::move(tree);
   return result;
+}
+
+}  // namespace
+
+Application apply_patch(const Patch& patch, FileTree tree, std::size_t fuzz) {
+  return apply_with(patch, std::move(tree), fuzz_levels(fuzz));
+}
+
+Application revert_patch(const Patch& patch, FileTree tree, std::size_t fuzz) {
+  constexpr std::size_t kUsualContext = 3;
+  std::vector<Slack> levels = fuzz_levels(fuzz);
+  levels.insert(levels.end(), {{0, kUsualContext}, {kUsualContext, 0}});
+  return apply_with(patch.reversed(), std::move(tree), levels);
 }
 
 }  // namespace jaxstack

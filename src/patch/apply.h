@@ -39,4 +39,8 @@ struct Application {
 // context at either end may differ, as with GNU patch.
 Application apply_patch(const Patch& patch, FileTree tree, std::size_t fuzz = 0);
 
+// Takes a patch out again. Where a neighbouring line has been edited since, the lines that the
+// patch added and the context on their other side are enough.
+Application revert_patch(const Patch& patch, FileTree tree, std::size_t fuzz = 0);
+
 }  // namespace jaxstack

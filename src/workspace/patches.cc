@@ -138,7 +138,7 @@ std::vector<bool> PatchSeries::present_in(FileTree tree) const {
   for (std::size_t i = patches_.size(); i-- > 0;) {
     const Patch& patch = patches_[i].patch;
     if (patch.files.empty()) continue;
-    Application undone = apply_patch(patch.reversed(), tree, fuzz_);
+    Application undone = revert_patch(patch, tree, fuzz_);
     if (!undone.tree) continue;
     // Some patches fit both ways, such as one that appends to a file.
     const Application done = apply_patch(patch, tree, fuzz_);
@@ -182,7 +182,7 @@ FileTree PatchSeries::without_applied() const {
   FileTree tree = files_;
   for (auto listed = patches_.rbegin(); listed != patches_.rend(); ++listed) {
     if (listed->state != PatchState::applied) continue;
-    Application undone = apply_patch(listed->patch.reversed(), tree, fuzz_);
+    Application undone = revert_patch(listed->patch, tree, fuzz_);
     if (!undone.tree) {
       throw Error(fmt::format("{} cannot be taken out of {}: {}", listed->name, source_->name,
                               undone.conflict),

@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from support import Demo
+from stacks import Remotes, Stack
+from support import Demo, append
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -13,6 +14,7 @@ def isolated(tmp_path_factory):
     (home / "no-index").mkdir()
     (home / "gitconfig").write_text(
         "[user]\nname = Test\nemail = test@invalid\n[init]\ndefaultBranch = main\n"
+        '[protocol]\nallow = never\n[protocol "file"]\nallow = always\n'
     )
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
@@ -20,6 +22,7 @@ def isolated(tmp_path_factory):
                 patch.delenv(name)
         for name, value in {
             "XDG_CONFIG_HOME": home,
+            "XDG_CACHE_HOME": home / "cache",
             "GIT_CONFIG_GLOBAL": home / "gitconfig",
             "PIP_NO_INDEX": 1,
             "PIP_FIND_LINKS": wheels,
@@ -28,7 +31,7 @@ def isolated(tmp_path_factory):
             "UV_DEFAULT_INDEX": (home / "no-index").as_uri(),
         }.items():
             patch.setenv(name, str(value))
-        yield
+        yield home
 
 
 @pytest.fixture(scope="session")
@@ -57,3 +60,62 @@ def fresh(tmp_path):
     demo = Demo.create(tmp_path)
     yield demo
     demo.expunge()
+
+
+@pytest.fixture(scope="session")
+def session_remotes(tmp_path_factory, isolated):
+    remotes = Remotes(tmp_path_factory.mktemp("remotes"))
+    append(
+        isolated / "gitconfig",
+        f'[url "{remotes.root.as_uri()}/"]\ninsteadOf = https://github.com/\n',
+    )
+    return remotes
+
+
+def use_remotes(patch, remotes):
+    patch.setenv("UV_FIND_LINKS", f"{os.environ['UV_FIND_LINKS']},{remotes.wheels}")
+    patch.setenv("PIP_FIND_LINKS", f"{os.environ['PIP_FIND_LINKS']} {remotes.wheels}")
+    patch.setenv("ROCM_PATH", str(remotes.rocm))
+
+
+@pytest.fixture
+def remotes(session_remotes, monkeypatch):
+    use_remotes(monkeypatch, session_remotes)
+    return session_remotes
+
+
+@pytest.fixture
+def clone(remotes, tmp_path):
+    """Makes checkouts that jaxstack has not seen."""
+    made = []
+
+    def make(name, *options, folder="checkout"):
+        made.append(Stack.clone(name, tmp_path / folder, *options))
+        return made[-1]
+
+    yield make
+    for stack in made:
+        stack.discard()
+
+
+@pytest.fixture(scope="session")
+def built_meta(tmp_path_factory, session_remotes):
+    meta = Stack.clone("ROCm/rocm-jax", tmp_path_factory.mktemp("meta") / "rocm jax")
+    with pytest.MonkeyPatch.context() as patch:
+        use_remotes(patch, session_remotes)
+        meta("develop", "--amdgpu-targets", "gfx90a")
+    yield meta, (meta.path / "jaxstack.toml").read_text()
+    meta.discard()
+
+
+@pytest.fixture
+def meta(built_meta, remotes):
+    """A current rocm-jax workspace, shared like `demo`."""
+    meta, settings = built_meta
+    (meta.path / "jaxstack.toml").write_text(settings)
+    for folder in (".", "xla", "jax"):
+        meta.git("-C", folder, "reset", "--quiet", "--hard", "@{upstream}")
+        meta.git("-C", folder, "clean", "--quiet", "--force", "-d")
+    meta("patches", "apply")
+    meta("refresh")
+    return meta

@@ -1,0 +1,4 @@
+#pragma once
+
+// For editors and linters; in a build, Bazel generates this file.
+#define GPU_TARGETS ""

@@ -1,0 +1,11 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+version = Path("jax/version.py").read_text().split('"')[1]
+setup(
+    name="jax",
+    version=version,
+    packages=find_packages(include=["jax", "jax.*"]),
+    install_requires=[f"jaxlib<={version}"],
+)

@@ -1,0 +1,1 @@
+"""What jaxstack replaces."""

@@ -1,0 +1,4 @@
+extern "C" int XlaCompile() {
+  const int compiler_value = 10;
+  return compiler_value;
+}

@@ -1,0 +1,106 @@
+"""The loop on each generation of upstream JAX."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from support import append, replace, sh
+
+
+@pytest.mark.parametrize(
+    ("generation", "namespace"), [("twice", "7"), ("rc-only", "60"), ("rocm-rc", "7")]
+)
+def test_rocm_on_each_generation(clone, remotes, generation, namespace):
+    jax = clone("jax-ml/jax", "--branch", generation)
+    jax("develop", "--backend", "rocm", "--amdgpu-targets", "gfx942", "--xla-dir", "xla")
+    assert jax.git("-C", "xla", "rev-parse", "HEAD") == remotes.marks["@XLA_COMMIT@"]
+    jax("refresh")
+    assert jax.targets() == "gfx942"
+    assert jax.status()["pjrt"]["distribution"] == f"jax-rocm{namespace}-pjrt"
+
+    replace(jax.path / "xla/xla/service/compiler.cc", "= 10;", "= 20;")
+    replace(jax.path / "jaxlib/kernels.cc", "= 100;", "= 200;")
+    assert jax.actions() == {"plugin": "patched", "pjrt": "patched"}
+    assert (jax.xla_value(), jax.kernel_value()) == (21, 200)
+
+    # Neither the whole wheel, nor build.py itself, nor jaxlib disturbs an object.
+    objects = jax.objects()
+    quick = jax.installed("jax_[rp]*")
+    jax("refresh", "--full")
+    assert jax.installed("jax_[rp]*") == quick
+    call = next(line for line in jax.build_py_calls() if "jax-rocm-pjrt" in line)
+    argv = [word for word in json.loads(call.replace("'", '"')) if word != "--dry_run"]
+    sh("python", "build/build.py", *argv, cwd=jax.path)
+    jax("refresh", "jaxlib")
+    assert set(jax.actions().values()) == {"unchanged"}
+    assert jax.objects().items() > objects.items()
+    jax("status", "--check")
+    assert jax.git("status", "--porcelain") == "M jaxlib/kernels.cc"
+
+
+def test_cuda_and_the_fallback_to_build_py(clone, tmp_path):
+    jax = clone("jax-ml/jax", "--branch", "rc-only")
+    smi = tmp_path / "nvidia-smi"
+    smi.write_text("#!/bin/sh\nprintf '9.0\\n8.0\\n9.0\\n'\n")
+    smi.chmod(0o755)
+    jax("develop", "--backend", "CUDA", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    log = jax("refresh").stderr
+    assert jax.targets() == "sm_80,sm_90"
+    assert "does not match jaxlib 0.8.0" in log
+    assert jax.python("import six; print('extra')") == "extra"
+
+    append(jax.path / "build/tools/pack_wheel.py", "# Changed.\n")
+    assert jax.refresh()["pjrt"]["reason"] == "build/tools/pack_wheel.py changed"
+
+    # The older wheel stays in Bazel's folder, where build.py finds both.
+    replace(jax.path / "build/build.py", "[DRY RUN]", "Would run:")
+    replace(jax.path / "jax/version.py", "0.8.2", "0.8.1")
+    jax("refresh")
+    assert jax.status()["plugin"]["version"] == "0.8.1.dev0+selfbuilt"
+
+
+def test_cpu_builds_nothing_unless_asked(clone):
+    jax = clone("jax-ml/jax")
+    program = "import jax, jaxlib; print(jax.ORIGIN, jaxlib.ORIGIN)"
+    env = {"ROCM_PATH": "/nowhere", "JAXSTACK_BAZEL_PATH": "no-bazel"}
+    assert jax("run", "--", "python", "-c", program, env=env).stdout == "checkout index\n"
+    assert jax("status", "--check").stdout.startswith("jax: current")
+    assert "its wheels are: jaxlib" in jax("refresh", "plugin", status=2).stderr
+
+
+def test_a_chosen_clang_picks_the_local_rocm_toolchain(clone):
+    jax = clone("jax-ml/jax")
+    jax("develop", "--backend", "rocm", "--amdgpu-targets", "gfx942")
+    assert "--config=rocm_release_wheel" in jax.build_py_calls()[-1]
+    assert "--clang_path" not in jax.build_py_calls()[-1]
+    jax("develop", "--clang-path", shutil.which("clang"))
+    assert "--config=rocm_clang_local" in jax.build_py_calls()[-1]
+
+
+def test_the_override_holds_under_bzlmod(clone, tmp_path):
+    jax = clone("jax-ml/jax")
+    modules = "apple_support buildozer protobuf rules_cc rules_java rules_license rules_proto rules_python zlib"
+    text = 'module(name = "jax")\nbazel_dep(name = "xla")\n'
+    jax("develop", "--xla-ref", "the-pin")
+    shutil.copytree(jax.path / "xla", tmp_path / "xla")
+    install = sh("bazel", "info", "install_base", cwd=jax.path).stdout.strip()
+    shutil.copytree(f"{install}/platforms", tmp_path / "platforms")
+    for name in [*modules.split(), "platforms"]:
+        (tmp_path / name).mkdir(exist_ok=True)
+        (tmp_path / name / "MODULE.bazel").write_text(f'module(name = "{name}")\n')
+    for name, folder in (("rules_cc", "cc"), ("rules_python", "python")):
+        (tmp_path / name / folder).mkdir()
+        (tmp_path / name / folder / "BUILD").touch()
+        rules = "cc_binary cc_library cc_toolchain cc_toolchain_suite py_binary py_library"
+        (tmp_path / name / folder / "defs.bzl").write_text(
+            "".join(f"{r} = native.{r}\n" for r in rules.split())
+        )
+    for name in ["xla", "platforms", *modules.split()]:
+        text += f'local_path_override(module_name = "{name}", path = "{tmp_path / name}")\n'
+    (jax.path / "MODULE.bazel").write_text(text)
+    replace(jax.path / "xla/xla/pjrt/client.cc", "= 1;", "= 8;")
+    jax("refresh", "jaxlib", env={"JAXSTACK_BAZEL_OPTIONS": "--config=bzlmod"})
+    assert jax.call("jaxlib/libjax_common.so", "XlaClient") == "18"
+    assert any("xla~" in str(path) for path in jax.objects())

@@ -1,0 +1,127 @@
+"""Carried patches."""
+
+import json
+
+from stacks import commit_all
+from support import append, replace, sh
+
+LISTED = "0001-Raise-the-kernel.patch"
+
+
+def patches(meta):
+    report = json.loads(meta("patches", "status", "--json").stdout)
+    return {patch["name"]: patch["state"] for patch in report["patches"]}
+
+
+def add_patch(meta, name, text):
+    folder = meta.bazel_workspace / "third_party/jax"
+    (folder / name).write_bytes(text.encode())
+    replace(
+        folder / "workspace.bzl",
+        "        ],",
+        f'            "//third_party/jax:{name}",\n        ],',
+    )
+
+
+def test_each_state_and_what_a_build_says_of_it(meta):
+    kernels = meta.path / "jax/jaxlib/kernels.cc"
+    assert patches(meta) == {LISTED: "applied"}
+    meta("patches", "revert")
+    assert meta.git("-C", "jax", "status", "--porcelain") == ""
+    assert patches(meta) == {LISTED: "missing"}
+    meta("patches", "status", "--check", status=1)
+    assert "jaxstack patches apply jax" in meta("refresh").stderr
+    assert meta.kernel_value() == 100
+    assert meta.status()["plugin"]["sources"][2]["patches"] == {LISTED: "missing"}
+
+    meta("patches", "apply", "--dry-run")
+    assert "= 100;" in kernels.read_text()
+    meta("patches", "apply", "jax")
+    commit_all(meta.path / "jax")
+    assert patches(meta) == {LISTED: "in-history"}
+    meta("patches", "revert")
+    assert "= 101;" in kernels.read_text()
+
+    replace(kernels, "= 101;", "= 555;")
+    assert (
+        "conflicting 0001-Raise-the-kernel.patch (jaxlib/kernels.cc:4)"
+        in meta("patches", "status").stdout
+    )
+    meta("config", "--set", f"sources.jax.skip_patches={LISTED}")
+    assert "lacks" not in meta("refresh").stderr
+
+
+def test_apply_is_all_or_nothing(meta):
+    meta("patches", "revert")
+    add_patch(meta, "bad.patch", "--- a/setup.py\n+++ b/setup.py\n@@ -1 +1 @@\n-absent\n+x\n")
+    assert "bad.patch (setup.py:1)" in meta("patches", "apply", status=1).stderr
+    assert meta.git("-C", "jax", "status", "--porcelain") == ""
+
+
+def test_a_failed_write_puts_back_what_was_written(meta):
+    meta("patches", "revert")
+    add_patch(meta, "new.patch", "--- /dev/null\n+++ b/setup.py/below\n@@ -0,0 +1 @@\n+x\n")
+    meta("patches", "apply", status=1)
+    assert meta.git("-C", "jax", "status", "--porcelain") == ""
+
+
+def test_patches_that_build_on_each_other_give_what_bazel_gives(meta):
+    old, new = "  const int kernel_value = 101;", "  const int kernel_value = 102;"
+    add_patch(
+        meta,
+        "second.patch",
+        "Some words first.\r\n--- a/jaxlib/kernels.cc\t2025-01-01\r\n+++ b/jaxlib/kernels.cc\r\n"
+        f"@@ -2,2 +2,2 @@\r\n-{old}\r\n+{new}\r\n   return kernel_value;\r\nWords between.\r\n"
+        "--- /dev/null\r\n+++ b/new dir/added.txt\r\n@@ -0,0 +1 @@\r\n+text\r\n",
+    )
+    assert patches(meta) == {LISTED: "applied", "second.patch": "missing"}
+    meta("patches", "apply")
+    assert patches(meta) == {LISTED: "applied", "second.patch": "applied"}
+    ours = {
+        name: (meta.path / "jax" / name).read_bytes()
+        for name in ("jaxlib/kernels.cc", "new dir/added.txt")
+    }
+    append(meta.path / "jax/setup.py", "# Mine.\n")
+    meta("patches", "revert")
+    assert meta.git("-C", "jax", "status", "--porcelain") == "M setup.py"
+
+    meta("config", "--set", "sources.jax.path=")
+    meta("refresh")
+    pinned = (meta.bazel_workspace / "bazel-out").resolve().parents[2] / "external/jax"
+    assert ours == {name: (pinned / name).read_bytes() for name in ours}
+
+
+def test_git_apply_would_refuse_the_listed_patch(meta):
+    meta("patches", "revert")
+    patch = meta.bazel_workspace / "third_party/jax" / LISTED
+    assert (
+        "corrupt" in sh("git", "apply", "--check", patch, cwd=meta.path / "jax", status=128).stderr
+    )
+
+
+def test_an_exported_patch_is_listed_and_bazel_builds_it(meta):
+    assert "no local commits" in meta("patches", "export", "xla", status=1).stderr
+    replace(meta.path / "xla/xla/pjrt/client.cc", "= 1;", "= 9;")
+    commit_all(meta.path / "xla", 'Fix "the" client; $(now)')
+    assert meta("patches", "export", "xla").stdout.endswith("xla/0001-Fix-the-client-now.patch\n")
+    # This commit takes the applied patch along, which the export must leave out.
+    replace(meta.path / "jax/jaxlib/kernels.cc", "return kernel_value;", "return -kernel_value;")
+    commit_all(meta.path / "jax")
+    meta("patches", "export", "jax", "--name", "negate")
+    assert patches(meta) == dict.fromkeys(
+        ["0001-Fix-the-client-now.patch", LISTED, "0003-negate.patch"], "in-history"
+    )
+    assert "change nothing" in meta("patches", "export", "jax", status=1).stderr
+
+    meta("develop", "--xla-dir=", "--kernel-jax-dir=")
+    meta("refresh")
+    assert (meta.xla_value(), meta.kernel_value()) == (19, -101)
+
+
+def test_an_export_that_would_not_apply_to_the_pin_is_refused(meta):
+    replace(meta.path / "xla/README.md", "ahead", "far ahead")
+    commit_all(meta.path / "xla")
+    assert (
+        "would not apply to the pinned commit" in meta("patches", "export", "xla", status=1).stderr
+    )
+    assert meta.git("status", "--porcelain") == ""
