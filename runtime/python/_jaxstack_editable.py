@@ -20,4 +20,4 @@ class EditableBeforeNamespace:
         return None
 
 
-sys.meta_path.insert(0, EditableBeforeNamespace)  # type: ignore[arg-type]
+sys.meta_path.insert(0, EditableBeforeNamespace)

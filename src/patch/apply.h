@@ -1,10 +1,10 @@
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 
 #include "patch/patch_file.h"
 
@@ -26,7 +26,9 @@ struct Strain {
   std::size_t offset = 0;
   std::int64_t unmatched = 0;  // Minus the lines that matched.
 
-  auto operator<=>(const Strain&) const = default;
+  bool no_worse_than(const Strain& other) const {
+    return std::tie(fuzz, offset, unmatched) <= std::tie(other.fuzz, other.offset, other.unmatched);
+  }
 };
 
 struct Application {

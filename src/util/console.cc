@@ -52,7 +52,8 @@ void Console::note(std::string_view line) const {
 }
 
 void Console::transient(std::string_view line) const {
-  if (interactive()) fmt::print(stderr, "\r{}\x1b[K", line.substr(0, 79));
+  const int width = static_cast<int>(std::min<std::size_t>(line.size(), 79));
+  if (interactive()) std::fprintf(stderr, "\r%.*s\x1b[K", width, line.data());
 }
 
 void Console::warn(std::string_view message, std::string_view hint) {

@@ -142,7 +142,7 @@ std::vector<bool> PatchSeries::present_in(FileTree tree) const {
     if (!undone.tree) continue;
     // Some patches fit both ways, such as one that appends to a file.
     const Application done = apply_patch(patch, tree, fuzz_);
-    present[i] = !done.tree || undone.strain <= done.strain;
+    present[i] = !done.tree || undone.strain.no_worse_than(done.strain);
     if (present[i]) tree = std::move(*undone.tree);
   }
   return present;

@@ -90,16 +90,25 @@ def test_the_override_holds_under_bzlmod(clone, tmp_path):
     for name in [*modules.split(), "platforms"]:
         (tmp_path / name).mkdir(exist_ok=True)
         (tmp_path / name / "MODULE.bazel").write_text(f'module(name = "{name}")\n')
+    append(
+        tmp_path / "platforms/MODULE.bazel",
+        'use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")\n',
+    )
     for name, folder in (("rules_cc", "cc"), ("rules_python", "python")):
         (tmp_path / name / folder).mkdir()
         (tmp_path / name / folder / "BUILD").touch()
-        rules = "cc_binary cc_library cc_toolchain cc_toolchain_suite py_binary py_library"
+        rules = "cc_binary cc_library cc_toolchain cc_toolchain_suite py_binary py_library py_test"
         (tmp_path / name / folder / "defs.bzl").write_text(
             "".join(f"{r} = native.{r}\n" for r in rules.split())
         )
     for name in ["xla", "platforms", *modules.split()]:
         text += f'local_path_override(module_name = "{name}", path = "{tmp_path / name}")\n'
     (jax.path / "MODULE.bazel").write_text(text)
+    (jax.path / "WORKSPACE.bzlmod").write_text(
+        'load("//third_party:repo.bzl", "gpu_configure")\n'
+        'gpu_configure(name = "local_config_gpu", version_file = "//jax:version.py")\n'
+        'register_toolchains("@bazel_tools//tools/python:autodetecting_toolchain")\n'
+    )
     replace(jax.path / "xla/xla/pjrt/client.cc", "= 1;", "= 8;")
     jax("refresh", "jaxlib", env={"JAXSTACK_BAZEL_OPTIONS": "--config=bzlmod"})
     assert jax.call("jaxlib/libjax_common.so", "XlaClient") == "18"

@@ -41,7 +41,8 @@ TEST(PinFile, APatchAddedToARandomLayoutIsLastAndStillParses) {
     for (std::size_t i = 0; i < labels.size(); ++i) {
       text += "'//a:old'" + gap() + (i + 1 < labels.size() || random() % 2 == 0 ? "," : "") + gap();
     }
-    text = PinFile(text + "])\n", "f").with_patch("//a:new", "xla");
+    text += "])\n";
+    text = PinFile(text, "f").with_patch("//a:new", "xla");
     labels.emplace_back("//a:new");
     EXPECT_EQ(PinFile(text, "f").patch_labels(), labels) << text;
     check.push_back(text);
