@@ -18,7 +18,7 @@ add_link_options(-Wl,--gc-sections)
 include(cmake/dependencies.cmake)
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
-     recipes/* runtime/* templates/*)
+     kit/* recipes/* runtime/* templates/*)
 list(FILTER embedded EXCLUDE REGEX "__pycache__|/\\.|~$")
 add_custom_command(
   OUTPUT embedded_files.cc

@@ -31,5 +31,7 @@ tidy() { xargs -0 -P "$(nproc)" -I {} clang-tidy --quiet --config-file=.clang-ti
 find .dev/build -name 'unity_*.cxx' -print0 | tidy -p .dev/build
 site=$(python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
 headers=$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')
-files 'templates/*.cc' 'tests/e2e/*.cc' | tidy -- -std=c++17 -Itemplates/project -Itemplates/project/third_party/mathlib \
+# clang-tidy 14 cannot read this CUDA's headers, so the one file that needs them is left to nvcc.
+files 'kit/*.cc' 'templates/*.cc' 'tests/e2e/*.cc' 'tests/kit/*.cc' ':!*_solver.cc' |
+  tidy -- -std=c++17 -Ikit/include '-DJAXKIT_JAXLIB_VERSION="0"' -Itemplates/project -Itemplates/project/third_party/mathlib \
   -Itests/e2e/lookalike -isystem "$site/jaxlib/include" -isystem "$site/nanobind/include" -isystem "$headers"

@@ -136,7 +136,8 @@ setup_tools() {
 # Tests install from this folder, and so reach no package index.
 setup_test_tools() {
   lock_tools
-  apt_install clang clangd dpkg-dev file fish gdb lld lldb nginx-light patch strace time zsh
+  apt_install clang clangd dpkg-dev file fish gdb hipcc libamdhip64-dev lld lldb nginx-light qemu-user \
+    strace time zsh
   export JAXSTACK_DEV_WHEELS="$tools/wheels"
   once_per requirements-offline.txt python -m pip download --quiet --dest "$JAXSTACK_DEV_WHEELS"
   unlock_tools

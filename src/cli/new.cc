@@ -7,7 +7,8 @@ namespace {
 
 Exit run_new(const Invocation& call) {
   const std::string package =
-      create_project(call.runner(), resolve_path(fs::current_path(), call.one("dir")));
+      create_project(call.runner(), resolve_path(fs::current_path(), call.one("dir")),
+                     call.has("--backend") ? call.one("--backend") : "cpu");
   if (call.runner().dry_run()) return Exit::done;
   call.runner().console().note(
       fmt::format("Created the package {0}. Try it:\n  cd {1}\n"
@@ -28,8 +29,8 @@ Subcommand new_command() {
             .required = true},
            {.name = "--backend",
             .value = "NAME",
-            .help = "Where the kernels run: cpu",
-            .choices = {"cpu"}},
+            .help = "cpu, or cuda or rocm as well as the CPU",
+            .choices = {"cpu", "cuda", "rocm"}},
            dry_run_option()},
           run_new};
 }

@@ -2,9 +2,12 @@
 
 #include <cctype>
 
+#include "host/compilers.h"
+#include "host/rocm.h"
 #include "tools/bazel.h"
 #include "tools/git.h"
 #include "util/embedded.h"
+#include "workspace/setting_values.h"
 
 namespace jaxstack {
 namespace {
@@ -20,7 +23,8 @@ constexpr std::string_view kTakenNames =
     "pass "
     "private protected public raise register return short signed static struct switch template "
     "this throw true try typedef union unsigned using virtual void volatile while with xor yield "
-    "bazel_tools external jax jaxlib math mathlib ml_dtypes nanobind numpy os pip python_env "
+    "bazel_tools external gpu_toolkit jax jaxkit jaxlib math mathlib ml_dtypes nanobind numpy os "
+    "pip python_env "
     "random "
     "rules_cc scipy std sys test time types xla";
 
@@ -37,13 +41,31 @@ std::string bazel_version_for(const Runner& runner, const fs::path& directory) {
   }
 }
 
-void write_project(const Runner& runner, const fs::path& directory, const std::string& package) {
+// A machine without the GPU can still build for a common one.
+SettingValues backend_settings(const Runner& runner, const std::string& backend) {
+  if (backend == "cpu") return {};
+  SettingValues values = {{"backend", {backend, "--backend"}}};
+  const bool cuda = backend == "cuda";
+  if ((cuda ? detect_cuda_capabilities(runner) : detect_gfx_targets()).empty()) {
+    const std::string key = cuda ? "cuda.capabilities" : "rocm.targets";
+    values[key] = {Strings{cuda ? "sm_90" : "gfx90a"}, "--backend"};
+    runner.console().note(fmt::format("No such GPU is here, so jaxstack.toml has {} = {}", key,
+                                      values[key].as_toml()));
+  }
+  return values;
+}
+
+void write_project(const Runner& runner, const fs::path& directory, const std::string& package,
+                   const std::string& backend) {
+  for (const auto& [path, content] : embedded_folder("kit"))
+    write_file(directory / "third_party/jaxkit" / path, content);
   for (const auto& [path, content] : embedded_folder("templates/project")) {
     // Named so in the template, where a real dot file would act on jaxstack's own repository.
     const std::string name = replace_all(replace_all(path, "dot_", "."), kTemplateName, package);
     write_file(directory / name, replace_all(std::string(content), kTemplateName, package));
   }
   write_file(directory / "jaxstack.toml", embedded_folder("templates").at("jaxstack.toml"));
+  store_settings(directory / "jaxstack.toml", backend_settings(runner, backend));
   write_file(directory / ".bazelversion", bazel_version_for(runner, directory) + "\n");
   Git(runner, directory).init_and_commit("Create " + package);
 }
@@ -66,7 +88,8 @@ std::string package_name_for(const std::string& folder_name) {
   return name;
 }
 
-std::string create_project(const Runner& runner, const fs::path& directory) {
+std::string create_project(const Runner& runner, const fs::path& directory,
+                           const std::string& backend) {
   std::string package = package_name_for(directory.filename());
   if (fs::exists(fs::symlink_status(directory)) &&
       (!fs::is_directory(directory) || !fs::is_empty(directory))) {
@@ -80,7 +103,7 @@ std::string create_project(const Runner& runner, const fs::path& directory) {
   const fs::path staged = directory.parent_path() / ("." + package + ".jaxstack-new");
   fs::remove_all(staged);
   try {
-    write_project(runner, staged, package);
+    write_project(runner, staged, package, backend);
     move_folder(staged, directory);
   } catch (...) {
     fs::remove_all(staged);

@@ -11,6 +11,7 @@ std::string package_name_for(const std::string& folder_name);
 
 // Creates a kernel extension as a git repository, in a folder that is absent or empty.
 // Returns the package's name.
-std::string create_project(const Runner& runner, const fs::path& directory);
+std::string create_project(const Runner& runner, const fs::path& directory,
+                           const std::string& backend);
 
 }  // namespace jaxstack

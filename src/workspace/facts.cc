@@ -25,11 +25,17 @@ std::string Facts::get(const std::string& name) {
 
 std::string Facts::label_of(const std::string& name) {
   static const std::map<std::string, std::string> labels = {
-      {"workspace", "the workspace's place"},    {"python", "python.venv"},
-      {"python_version", "Python's version"},    {"version", "the checkout's version"},
-      {"cpu_features", "compiler.cpu_features"}, {"clang", "compiler.clang"},
-      {"chosen_clang", "compiler.clang"},        {"cuda_major", "cuda.version"},
-      {"rocm_namespace", "ROCm's version"},      {"rocm_version", "ROCm's version"},
+      {"workspace", "the workspace's place"},
+      {"python", "python.venv"},
+      {"python_version", "Python's version"},
+      {"version", "the checkout's version"},
+      {"cpu_features", "compiler.cpu_features"},
+      {"clang", "compiler.clang"},
+      {"chosen_clang", "compiler.clang"},
+      {"chosen_rocm_path", "rocm.path"},
+      {"cuda_major", "cuda.version"},
+      {"rocm_namespace", "ROCm's version"},
+      {"rocm_version", "ROCm's version"},
   };
   return labels.contains(name) ? labels.at(name) : replace_all(name, "_", ".");
 }
@@ -44,6 +50,7 @@ std::string Facts::compute(const std::string& name) {
   if (name == "clang") return clang();
   if (name == "chosen_clang") return is_chosen("compiler.clang") ? clang() : "";
   if (name == "rocm_path") return rocm_path();
+  if (name == "chosen_rocm_path") return is_chosen("rocm.path") ? rocm_path() : "";
   if (name == "rocm_version") return rocm_version(rocm_path());
   if (name == "rocm_namespace") return rocm_namespace(rocm_version(rocm_path()));
   if (name == "rocm_targets") return rocm_targets();

@@ -49,7 +49,11 @@ def hold_the_build(demo, tmp_path):
     command = f"echo $$$$ > {pid}; until [ -e {gate} ]; do sleep 0.05; done; touch $@"
     rule = f'genrule(name = "held", outs = ["held.txt"], cmd = "{command}", local = True)\n'
     append(demo.path / "BUILD.bazel", rule)
-    replace(demo.path / "BUILD.bazel", '["//kernels:', '[":held", "//kernels:')
+    replace(
+        demo.path / "BUILD.bazel",
+        '"//kernels:libdemo_kernels.so"',
+        '":held", "//kernels:libdemo_kernels.so"',
+    )
     return gate, pid
 
 

@@ -62,7 +62,7 @@ def test_a_killed_server_and_a_full_heap_are_reported_as_memory(fresh, tmp_path)
     started = tmp_path / "started"
     rule = f'genrule(name = "held", outs = ["held"+".txt"], cmd = "touch {started}; sleep 20", local = True)\n'
     append(fresh.path / "BUILD.bazel", rule)
-    replace(fresh.path / "BUILD.bazel", '["//kernels:libdemo_kernels.so"]', '[":held"]')
+    replace(fresh.path / "BUILD.bazel", '"//kernels:libdemo_kernels.so"', '":held"')
     server = int(sh("bazel", "info", "server_pid", cwd=fresh.path).stdout)
     with fresh.start("refresh", "kernels") as running:
         wait_until(started.exists)

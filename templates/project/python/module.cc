@@ -1,13 +1,3 @@
-#include <nanobind/nanobind.h>
+#include "jaxkit/module.h"
 
-#include "kernels/handlers.h"
-
-namespace nb = nanobind;
-
-NB_MODULE(_native, module) {
-  module.def("handlers", [] {
-    nb::dict handlers;
-    handlers["myproject_scale"] = nb::capsule(reinterpret_cast<void*>(&Scale));
-    return handlers;
-  });
-}
+NB_MODULE(_native, module) { jaxkit::DefineModule(module); }

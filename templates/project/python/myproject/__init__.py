@@ -1,18 +1,9 @@
 """JAX operations that run this project's C++ kernels."""
 
-import jax
-import jax.numpy as jnp
+# First, since it checks the processor before any compiled code runs.
+import myproject_kernels  # noqa: F401
 
-from . import _native  # type: ignore[attr-defined]
+from ._examples import cholesky_update, lu, lu_pivots_to_permutation, threefry2x32
+from ._scale import scale
 
-for _name, _handler in _native.handlers().items():
-    jax.ffi.register_ffi_target(_name, _handler, platform="cpu")
-
-
-def scale(x: jax.typing.ArrayLike) -> jax.Array:
-    """Multiplies a float32 array by `kFactor` of kernels/scale.h."""
-    x = jnp.asarray(x)
-    if x.dtype != jnp.float32:
-        raise TypeError(f"scale takes float32, not {x.dtype}")
-    result = jax.ShapeDtypeStruct(x.shape, x.dtype)  # type: ignore[no-untyped-call]
-    return jax.ffi.ffi_call("myproject_scale", result, vmap_method="broadcast_all")(x)
+__all__ = ["cholesky_update", "lu", "lu_pivots_to_permutation", "scale", "threefry2x32"]

@@ -21,6 +21,7 @@ cc_library(
     name = "xla_ffi",
     hdrs = glob(["jaxlib/xla/ffi/api/*.h"]),
     includes = ["jaxlib"],
+    defines = ['JAXKIT_JAXLIB_VERSION=\\\\"%s\\\\"'],
 )
 
 cc_library(
@@ -48,7 +49,10 @@ def _python_env_impl(ctx):
     ctx.symlink(found["include"], "python")
     ctx.symlink(found["jaxlib"] + "/include", "jaxlib")
     ctx.symlink(found["nanobind"], "nanobind")
-    ctx.file("BUILD.bazel", _BUILD)
+
+    # Reading the file also makes Bazel come back here when jaxlib is upgraded.
+    version = ctx.read(found["jaxlib"] + "/version.py").split("\n_version = ")[1].split("\n")[0]
+    ctx.file("BUILD.bazel", _BUILD % version.strip("\"'"))
     ctx.file("defs.bzl", "PYTHON = %r\nABI = %r\nPLATFORM = %r\n" % (
         str(ctx.path(python).realpath),
         found["abi"],

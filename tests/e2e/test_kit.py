@@ -1,0 +1,131 @@
+"""The kit, and the new project's kernels on each backend."""
+
+import platform
+import shutil
+import sys
+
+import pytest
+
+from support import ROOT, Demo, append, dynamic_entries, replace, sh
+
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the guard knows only x86-64")
+
+CALL_OFFSET = """
+import ctypes, sys, jax, numpy as np
+class Handler(ctypes.Structure):
+    _fields_ = [("name", ctypes.c_char_p), ("platform", ctypes.c_char_p), ("call", ctypes.CFUNCTYPE(None))]
+library = ctypes.CDLL(sys.argv[1])
+library.JaxkitDescribe.restype = ctypes.POINTER(ctypes.POINTER(Handler) * 2)
+handler = library.JaxkitDescribe().contents[1].contents
+jax.ffi.register_ffi_target(handler.name.decode(), jax.ffi.pycapsule(handler.call), handler.platform.decode())
+x = np.int32([1, 2])
+print(jax.ffi.ffi_call("offset", x)(x, by=np.int32(5)))
+"""
+
+
+@pytest.fixture
+def gpu_project(tmp_path):
+    def create(backend):
+        sh("jaxstack", "new", "demo", "--backend", backend, cwd=tmp_path)
+        return Demo(tmp_path / "demo")
+
+    yield create
+    Demo(tmp_path / "demo").expunge()
+
+
+@on_x86
+def test_the_cmake_package_under_thread_sanitizer_and_in_jax(tmp_path):
+    sh("cmake", "-S", ROOT / "kit", "-B", tmp_path / "kit")
+    sh("cmake", "--install", tmp_path / "kit", "--prefix", tmp_path / "prefix")
+    build = tmp_path / "build"
+    options = [f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix", f"-DPython_EXECUTABLE={sys.executable}"]
+    sh("cmake", "-S", ROOT / "tests/kit", "-B", build, "-G", "Ninja", *options)
+    sh("cmake", "--build", build)
+    # This ThreadSanitizer cannot run with the widest address randomisation.
+    assert "PASSED" in sh("setarch", "--addr-no-randomize", build / "kit_tests").stdout
+    assert sh(sys.executable, "-c", CALL_OFFSET, build / "liboffset.so").stdout == "[6 7]\n"
+    ask = "import ctypes as c, sys; f = c.CDLL(sys.argv[1]).JaxkitMissingCpuFeatures; f.restype = c.c_char_p; print(f())"
+    guard = build / "liboffset_cpu_guard.so"
+    assert (
+        sh("qemu-x86_64", "-cpu", "SandyBridge", sys.executable, "-c", ask, guard).stdout
+        == "b'AVX2'\n"
+    )
+
+
+@on_x86
+def test_another_processor_gets_an_import_error_and_no_illegal_instruction(demo):
+    (demo.path / "kernels/early_cpu.cc").write_text(
+        "volatile unsigned seed = 6;\nunsigned early = __builtin_ia32_pdep_si(seed, seed);\n"
+    )
+    replace(
+        demo.path / "kernels/BUILD.bazel",
+        "    deps = [",
+        '    copts = ["-mavx", "-mbmi2"],\n    deps = [',
+    )
+    demo("refresh")
+    old_processor = ["qemu-x86_64", "-cpu", "Nehalem", demo.path / ".venv/bin/python", "-c"]
+    unguarded = sh(
+        *old_processor, f"import ctypes; ctypes.CDLL({str(demo.library)!r})", status=None
+    )
+    assert "Illegal instruction" in unguarded.stderr
+    guarded = sh(*old_processor, "import demo", status=1).stderr
+    assert "ImportError: demo_kernels was compiled for a processor with BMI2, AVX," in guarded
+
+
+def test_an_older_jax_and_a_cpp_error_become_python_exceptions(demo):
+    older = "import jax, jaxlib.version as v; v.__version__ = '0.5.3'; import demo"
+    message = demo("run", "--no-refresh", "--", "python", "-c", older, status=1).stderr
+    assert "ImportError: these kernels were built with the headers of jaxlib" in message
+    assert "but jaxlib 0.5.3 is installed" in message
+    unknown = "import demo; demo._native.platforms('nope')"
+    message = demo("run", "--no-refresh", "--", "python", "-c", unknown, status=1).stderr
+    assert "ValueError: the library has no handler named nope" in message
+
+
+def test_the_project_strips_down_to_one_kernel_as_its_readme_says(demo):
+    readme = (demo.path / "README.md").read_text().split("## Keep one kernel")[1]
+    sh(
+        "bash",
+        "-ec",
+        "\n".join(line for line in readme.splitlines() if line.startswith("    ")),
+        cwd=demo.path,
+    )
+    assert demo("run", "--", "python", "-c", demo.PROGRAM).stdout == "[2. 2. 2.]\n"
+    assert "threefry" not in sh("strings", demo.library).stdout
+
+
+def test_hip_is_compiled_and_linked_for_gfx90a(gpu_project):
+    demo = gpu_project("rocm")
+    demo("config", "--set", "rocm.targets=gfx90a")
+    program = "import demo; print(demo._native.platforms('demo_threefry2x32'))"
+    env = {"JAX_PLATFORMS": "cpu"}
+    assert demo("run", "--", "python", "-c", program, env=env).stdout == "['rocm', 'cpu']\n"
+    assert b"amdgcn-amd-amdhsa--gfx90a" in demo.library.read_bytes()
+    assert "libamdhip64" in str(dynamic_entries(demo.library))
+
+    def gpu_objects():
+        return {
+            path.name: path.stat().st_mtime_ns
+            for path in demo.path.glob("bazel-bin/kernels/_objs/*_gpu/*/*.o")
+        }
+
+    before = gpu_objects()
+    demo.set_factor(3)
+    assert demo.actions() == {"kernels": "patched", "module": "unchanged"}
+    assert [name for name, time in gpu_objects().items() if before[name] != time] == [
+        "scale_gpu.cc.pic.o"
+    ]
+    assert demo.python(demo.PROGRAM, env=env) == "[3. 3. 3.]"
+
+
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs the CUDA toolkit")
+def test_cuda_is_compiled_and_linked_with_its_solver(gpu_project):
+    demo = gpu_project("cuda")
+    demo("config", "--set", "cuda.capabilities=9.0")
+    wheels = [wheel["file"] for wheel in demo.wheels("build").values()]
+    # Without JAX's CUDA plugin, which is gigabytes.
+    demo("run", "--no-refresh", "--", "pip", "install", "--no-deps", *wheels)
+    assert "sm_90" in sh("cuobjdump", "--list-elf", demo.library).stdout
+    assert demo.python("import demo; print(demo._native.platforms('demo_lu'))") == "['cuda', 'cpu']"
+    append(demo.path / "kernels/scale_gpu.cc", "not C++\n")
+    assert "scale_gpu.cc" in demo("build", status=1).stderr
