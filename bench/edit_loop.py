@@ -166,6 +166,7 @@ def no_op(project: Path, title: str, overrides: list[str]) -> list[str]:
         "build",
         f"--repo_env=PYTHON_BIN_PATH={project}/.venv/bin/python",
         f"--repo_env=PYTHON_VERSION={sys.version_info.major}.{sys.version_info.minor}",
+        "--repo_env=JAXKIT_BACKEND=cpu",
         *overrides,
         "//kernels:libdemo_kernels.so",
         "//python:_native.so",

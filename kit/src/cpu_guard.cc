@@ -33,7 +33,8 @@ unsigned SavedState() {
   if (!HasBit(1, 0, 2, 27)) return 0;
   unsigned low = 0;
   unsigned high = 0;
-  __asm__("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+  // Volatile, or the compiler may run it before that check.
+  __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
   return low;
 }
 

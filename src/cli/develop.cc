@@ -64,14 +64,18 @@ void add_source_flags(const Invocation& call, const Workspace& workspace, Settin
 
 Exit run_develop(const Invocation& call) {
   const Runner& runner = call.runner();
-  if (call.has("--stack") && is_free_for_clone(fs::current_path())) {
-    clone_stack(runner, fs::current_path(), call.one("--stack"), call.one("--ref"));
-    if (runner.skips("set up that checkout")) return Exit::done;
-  } else if (call.has("--ref")) {
-    throw usage_error("--ref says what --stack clones into an empty folder",
-                      "use git to switch a checkout that exists");
-  }
   SettingValues flags = call.settings();
+  std::string ref = call.one("--ref");
+  // With --stack jax, --jax-ref is about the stack itself.
+  if (const auto own = flags.extract("sources." + call.one("--stack") + ".ref"))
+    ref = std::get<std::string>(own.mapped().value);
+  if (call.has("--stack") && is_free_for_clone(fs::current_path())) {
+    clone_stack(runner, fs::current_path(), call.one("--stack"), ref);
+    if (runner.skips("set up that checkout")) return Exit::done;
+  } else if (!ref.empty()) {
+    Console::warn(fmt::format("this checkout exists, so it is not moved to {}", ref),
+                  "switch it with git");
+  }
   if (call.has("--stack") && !Workspace::find_root(fs::current_path())) {
     throw usage_error(fmt::format("{} is neither empty nor a checkout of {}",
                                   fs::current_path().string(), call.one("--stack")),

@@ -12,28 +12,35 @@ bool could_be_library(const std::string& input) {
   return name.ends_with(".so") || contains(name, ".so.");
 }
 
-std::optional<Library> find_input(const std::string& path, const std::string& sha256,
-                                  const WheelInputs& inputs, const fs::path& site_packages) {
-  if (!ElfFile::is_elf(site_packages / path)) return std::nullopt;
+// An input may be a test's broken library, which is simply not the one.
+bool is_made_from(const ElfFile& installed, const fs::path& built) {
+  try {
+    return same_apart_from_search_path(ElfFile(built), installed);
+  } catch (const Error& error) {
+    if (error.status() == Exit::interrupted) throw;
+    return false;
+  }
+}
+
+// More than one only where Bazel links one file under several names.
+std::vector<Library> find_inputs(const std::string& path, const std::string& sha256,
+                                 const WheelInputs& inputs, const fs::path& site_packages) {
+  if (!ElfFile::is_elf(site_packages / path)) return {};
   const ElfFile installed(site_packages / path);
-  std::vector<Library> found;
+  std::map<fs::path, std::vector<Library>> by_file;
   for (const auto& [input, file] : inputs.files) {
-    if (!could_be_library(input) || !fs::is_regular_file(file.path) ||
-        !ElfFile::is_elf(file.path)) {
-      continue;
-    }
-    const ElfFile built(file.path);
-    if (file.digest == sha256 || same_apart_from_search_path(built, installed)) {
-      found.push_back({input, path, built.search_path(), installed.search_path()});
+    if (could_be_library(input) && (file.digest == sha256 || is_made_from(installed, file.path))) {
+      by_file[fs::canonical(file.path)].push_back(
+          {input, path, ElfFile(file.path).search_path(), installed.search_path()});
     }
   }
   // Libraries that are equal today may not be tomorrow, so the name must settle it.
-  if (found.size() > 1) {
-    std::erase_if(found, [&](const Library& library) {
-      return fs::path(library.input).filename() != fs::path(path).filename();
+  if (by_file.size() > 1) {
+    std::erase_if(by_file, [&](const auto& entry) {
+      return entry.first.filename() != fs::path(path).filename();
     });
   }
-  return found.size() == 1 ? std::optional(found[0]) : std::nullopt;
+  return by_file.size() == 1 ? by_file.begin()->second : std::vector<Library>();
 }
 
 std::string describe_change(const std::string& input, const Inputs& before, const Inputs& after) {
@@ -73,11 +80,9 @@ std::vector<Library> learn_payload(const Strings& patterns, const WheelInputs& i
   Strings unexplained;
   for (const auto& [path, file] : receipt.files) {
     if (!matches_any(patterns, path)) continue;
-    if (auto library = find_input(path, file.sha256, inputs, site_packages)) {
-      payload.push_back(*library);
-    } else {
-      unexplained.push_back(path);
-    }
+    const std::vector<Library> found = find_inputs(path, file.sha256, inputs, site_packages);
+    payload.insert(payload.end(), found.begin(), found.end());
+    if (found.empty()) unexplained.push_back(path);
   }
   if (payload.empty() && unexplained.empty() && !patterns.empty()) {
     Console::warn(fmt::format("{} has no library where the recipe expects its payload, at {}",
@@ -115,10 +120,8 @@ StagedPatch::StagedPatch(const Receipt& receipt, const WheelInputs& inputs, cons
                          fs::path site_packages, const fs::path& staging_folder)
     : site_packages_(std::move(site_packages)), inputs_(inputs.digests) {
   for (const Library& library : receipt.payload) {
-    if (inputs_.at(library.input) == receipt.inputs.at(library.input) &&
-        !contains(damaged, library.path)) {
-      continue;
-    }
+    const bool changed = inputs_.at(library.input) != receipt.inputs.at(library.input);
+    if (files_.contains(library.path) || !(changed || contains(damaged, library.path))) continue;
     fs::create_directories(staging_folder);
     struct stat installed {};
     const bool exists = stat((site_packages_ / library.path).c_str(), &installed) == 0;

@@ -8,17 +8,6 @@
 namespace jaxstack {
 namespace {
 
-// IDEs follow the prefix map to `external/xla/...` below the Bazel workspace.
-void link_external(const Runner& runner, const BazelCommand& command) {
-  const fs::path link = command.workspace / "external";
-  if (fs::exists(link) || runner.skips("link " + link.string() + " to Bazel's repositories"))
-    return;
-  const fs::path target = bazel_output_base(runner, command) / "external";
-  fs::create_directories(target);
-  fs::remove(link);  // Only a link that leads nowhere can be here.
-  fs::create_directory_symlink(target, link);
-}
-
 void check_bazel_version(const Runner& runner, const fs::path& bazel, const fs::path& directory) {
   const std::string wanted = wanted_bazel_version(directory);
   const std::string found = bazel_version(runner, bazel, directory);
@@ -112,16 +101,29 @@ void Preparation::set_up(bool again) {
   install_requirements(runner_, workspace_, python_, facts_, built_here, again);
 }
 
+void Preparation::link_external(const fs::path& directory) const {
+  const fs::path link = directory / "external";
+  if (!workspace_.settings.prefix_map || fs::exists(link) ||
+      runner_.skips("link " + link.string() + " to Bazel's repositories")) {
+    return;
+  }
+  BazelCommand command;
+  command.program = find_bazel(runner_, workspace_, directory);
+  command.workspace = directory;
+  command.startup_options = workspace_.settings.startup_options;
+  const fs::path target = bazel_output_base(runner_, command) / "external";
+  fs::create_directories(target);
+  fs::remove(link);  // Only a link that leads nowhere can be here.
+  fs::create_directory_symlink(target, link);
+  Git(runner_, fs::exists(directory / ".git") ? directory : workspace_.root).exclude(link);
+}
+
 std::vector<WheelPlan> Preparation::plan(const Wheels& wheels) const {
   std::vector<WheelPlan> plans;
   for (const WheelRecipe* wheel : wheels) {
     const fs::path bazel = find_bazel(runner_, workspace_, workspace_.bazel_workspace(*wheel));
-    const WheelPlan& plan = plans.emplace_back(planner_.plan(runner_, *wheel, bazel));
-    if (workspace_.settings.prefix_map) {
-      link_external(runner_, plan.command);
-      Git(runner_, wheel->built_in.empty() ? workspace_.root : plan.command.workspace)
-          .exclude(plan.command.workspace / "external");
-    }
+    plans.push_back(planner_.plan(runner_, *wheel, bazel));
+    link_external(workspace_.bazel_workspace(*wheel));
   }
   return plans;
 }

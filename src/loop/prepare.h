@@ -26,6 +26,8 @@ class Preparation {
   // that were installed before.
   void set_up(bool again);
   std::vector<WheelPlan> plan(const Wheels& wheels) const;
+  // With `debug.prefix_map`, an IDE looks for `external/xla/...` below the Bazel workspace.
+  void link_external(const fs::path& directory) const;
 
  private:
   const Runner& runner_;

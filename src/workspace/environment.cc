@@ -1,6 +1,7 @@
 #include "workspace/environment.h"
 
 #include "util/shell.h"
+#include "wheel/installed.h"
 
 namespace jaxstack {
 namespace {
@@ -58,6 +59,17 @@ void remove_half_installed(const fs::path& site_packages) {
   }
 }
 
+// Whether it holds more than a new environment does.
+bool has_packages(const fs::path& prefix) {
+  for (const fs::path& folder : list_directory(prefix / "lib")) {
+    for (const InstalledDistribution& found :
+         InstalledDistribution::find(folder / "site-packages", "*")) {
+      if (!contains(Strings{"pip", "setuptools", "wheel", "packaging"}, found.name())) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<Python> Environment::find() const {
@@ -82,6 +94,8 @@ Python Environment::ensure() const {
   const AnswerCache cache = workspace_.cache(!runner_.dry_run());
   const std::string shown = relative_inside(prefix_, workspace_.root);
   Note note = load_note(prefix_);
+  // After a failed attempt, the user may have made the environment by hand.
+  note.creating = note.creating && !has_packages(prefix_);
   if (note.creating || !fs::exists(interpreter())) {
     const std::vector<fs::path> entries = list_directory(prefix_);
     const bool unused = std::all_of(entries.begin(), entries.end(), [](const fs::path& entry) {

@@ -179,3 +179,10 @@ def test_a_bazel_whose_path_has_a_space(clone, tmp_path):
     line = meta("build", "--dry-run").stdout.splitlines()[0]
     assert f"'{bazel}' build --repo_env" in line
     assert sh("sh", "-n", "-c", line).stderr == ""
+
+
+def test_upstream_jax_is_cloned_at_a_ref_and_the_same_command_runs_again(remotes, tmp_path):
+    jax = Stack(tmp_path)
+    for _ in range(2):
+        jax("develop", "--stack", "jax", "--jax-ref", "twice")
+    assert jax.python("import importlib.metadata as m; print(m.version('jaxlib'))") == "0.6.0"

@@ -209,3 +209,22 @@ def test_a_wheel_may_come_from_a_program(demo):
     append(script, "# changed\n")
     assert "pack.sh changed" in demo.refresh()["kernels"]["reason"]
     assert sh("jaxstack", "-C", demo.path, "status", "--check").returncode == 0
+
+
+def test_a_library_that_bazel_also_links_under_another_name(demo):
+    append(
+        demo.path / "tools/wheel.bzl",
+        "def _link(ctx):\n"
+        "    ctx.actions.symlink(output = ctx.outputs.out, target_file = ctx.file.src)\n"
+        'link = rule(_link, attrs = {"src": attr.label(allow_single_file = True), "out": attr.output()})\n',
+    )
+    rules = demo.path / "BUILD.bazel"
+    replace(rules, 'libdemo_kernels.so"', 'libdemo_kernels.so", "libalias.so"')
+    replace(rules, '"wheel")', '"link", "wheel")')
+    append(
+        rules, 'link(name = "alias", src = "//kernels:libdemo_kernels.so", out = "libalias.so")\n'
+    )
+    demo("refresh")
+    demo.set_marker(13)
+    assert len(demo.refresh()["kernels"]["replaced"]) == 2
+    assert (demo.site / "demo_kernels/libalias.so").read_bytes() == demo.library.read_bytes()

@@ -201,3 +201,12 @@ def test_bazel_missing_or_of_another_version(fresh):
         in fresh("refresh", env={"JAXSTACK_BAZEL_PATH": "git"}, status=2).stderr
     )
     assert not (fresh.path / ".venv").exists()
+
+
+def test_an_environment_finished_by_hand_after_a_failure_is_kept(fresh):
+    assert (
+        "cannot create" in fresh("develop", env={"UV_FIND_LINKS": str(fresh.path)}, status=1).stderr
+    )
+    sh("uv", "pip", "install", "--python", ".venv/bin/python", "six", cwd=fresh.path)
+    fresh("develop")
+    assert fresh.python("import six, jax; print('both')") == "both"

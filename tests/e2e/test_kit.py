@@ -125,7 +125,7 @@ def test_cuda_is_compiled_and_linked_with_its_solver(gpu_project):
     wheels = [wheel["file"] for wheel in demo.wheels("build").values()]
     # Without JAX's CUDA plugin, which is gigabytes.
     demo("run", "--no-refresh", "--", "pip", "install", "--no-deps", *wheels)
-    assert "sm_90" in sh("cuobjdump", "--list-elf", demo.library).stdout
+    assert b"-arch sm_90" in demo.library.read_bytes()
     assert demo.python("import demo; print(demo._native.platforms('demo_lu'))") == "['cuda', 'cpu']"
     append(demo.path / "kernels/scale_gpu.cc", "not C++\n")
     assert "scale_gpu.cc" in demo("build", status=1).stderr

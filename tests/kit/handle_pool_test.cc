@@ -10,7 +10,7 @@ namespace {
 
 // `uses` is no atomic, so ThreadSanitizer sees two threads that share a handle.
 struct FakeHandle {
-  int stream;
+  int stream = 0;
   int device = -1;
   int uses = 0;
 };

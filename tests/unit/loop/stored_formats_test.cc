@@ -1,0 +1,55 @@
+// What version 1 of each format looks like on disk. Add a case for a new version; never edit one.
+
+#include "loop/receipt.h"
+#include "test_support.h"
+
+namespace jaxstack {
+
+TEST(StoredFormats, Version1OpensWhole) {
+  const TempFolder root;
+  write_file(root / "jaxstack.toml",
+             "version = 1\nprofile = \"debug\"\n[sources.lib]\npath = \"lib\"\n");
+  write_file(root / ".jaxstack/detected.toml", "version = 1\n[rocm]\ntargets = [\"gfx942\"]\n");
+  write_file(root / "stack.toml", R"(version = 1
+name = "demo"
+[sources.lib]
+repository = "lib"
+[wheels.w]
+distribution = "demo"
+target = "//:w"
+payload = ["*.so"])");
+  const Json receipt = Json::parse(R"({
+    "version": 1, "distribution": "demo", "distribution_version": "0.1",
+    "installed_at": "2026-01-01T00:00:00Z", "pending": ["demo/a.so"], "inputs": {"bin/a.so": "aa"},
+    "files": {"demo/a.so": {"sha256": "bb", "signature": "1:2:3.4:5"}},
+    "payload": [{"input": "bin/a.so", "path": "demo/a.so",
+                 "linked": {"tag": 15, "value": "/a"}, "packaged": {"tag": 29, "value": "$ORIGIN"}}],
+    "origin": {
+      "variant": {"profile": "debug", "profile_from_flag": true,
+                  "debug_paths": ["xla"], "debug_paths_from_flag": true},
+      "configuration": {"bazel.options": "-s"}, "patches": {"lib": {"1.patch": "applied"}},
+      "settled": false, "command": "bazel build", "bazel_workspace": "/w", "execution_root": "/e",
+      "sources": [{"name": "demo", "path": "/w", "commit": "cc", "branch": "main",
+                   "changes": {"a.cc": {"committed": "100644 dd", "present": "100644 ee"}}}]}})");
+  const Json packed = Json::parse(R"({"version": 1, "file_name": "demo.whl", "sha256": "ff",
+    "configuration": {"bazel.options": "-s"}, "inputs": {"bin/a.so": "aa"}})");
+  write_file(root / ".jaxstack/receipts/w.json", receipt.dump());
+  write_file(root / ".jaxstack/packed/w.json", packed.dump());
+
+  const Workspace workspace = Workspace::find(root.path());
+  EXPECT_EQ(workspace.settings.profile, "debug");
+  EXPECT_EQ(workspace.settings.sources.at("lib").path, root / "lib");
+  EXPECT_THAT(value_of<Strings>(workspace.settings.values, "rocm.targets"), ElementsAre("gfx942"));
+  Receipt::load(workspace, "w").value_or(Receipt()).save(workspace, "again");
+  PackedWheel::load(workspace, "w").value_or(PackedWheel()).save(workspace, "again");
+  // Later releases may add keys, but must lose none.
+  for (const auto& [folder, stored] :
+       {std::pair("receipts", receipt), std::pair("packed", packed)}) {
+    const Json again = Json::parse(read_file(workspace.state() / folder / "again.json")).flatten();
+    const Json before = stored.flatten();
+    for (const auto& [key, value] : before.items())
+      EXPECT_EQ(again.value(key, Json()), value) << key;
+  }
+}
+
+}  // namespace jaxstack
