@@ -68,11 +68,8 @@ class Refresher {
       Job& job = jobs_.emplace_back();
       job.plan = &plan;
       job.outcome.wheel = plan.wheel->name;
-      if (goal != Goal::build) {
-        job.receipt = Receipt::load(workspace, plan.wheel->name);
-        job.inspection = inspect(python, *plan.wheel, job.receipt);
-      }
-      job.outcome.reason = reason_before_building(job, goal);
+      if (goal != Goal::build) job.receipt = Receipt::load(workspace, plan.wheel->name);
+      look_at(job);
     }
   }
 
@@ -98,6 +95,13 @@ class Refresher {
   }
 
  private:
+  void look_at(Job& job) const {
+    const bool renewed = job.inspection.renewed;
+    if (goal_ != Goal::build) job.inspection = inspect(python_, *job.plan->wheel, job.receipt);
+    job.inspection.renewed = job.inspection.renewed || renewed;
+    job.outcome.reason = reason_before_building(job, goal_);
+  }
+
   void build_inputs() {
     std::vector<WheelInputs> inputs = builder_.build_inputs(plans_);
     for (std::size_t i = 0; i < jobs_.size(); ++i) jobs_[i].inputs = std::move(inputs[i]);
@@ -137,6 +141,8 @@ class Refresher {
     });
     build_inputs();
 
+    // The build may have taken an hour, and the environment is not locked against its owner.
+    for (Job& job : jobs_) look_at(job);
     const StagingFolder staging(workspace_.settings.venv);
     // Before any packing, whose call of Bazel could rewrite the libraries.
     for (Job& job : jobs_) stage(job, staging.path());

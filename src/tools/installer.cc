@@ -48,8 +48,9 @@ void Installer::install_wheels(const Strings& files) const {
   Strings argv = install_command(true);
   append(argv, {"--no-index", "--no-deps", "--force-reinstall", "--no-cache-dir"});
   if (!uv_) argv.emplace_back("--no-compile");
-  append(argv, files);
-  runner_.run_or_throw({argv}, "cannot install the wheels",
+  // From their folder, since uv reads `#` or `[` in a path as part of a requirement.
+  for (const fs::path file : files) argv.push_back("./" + file.filename().string());
+  runner_.run_or_throw({argv, fs::path(files.at(0)).parent_path()}, "cannot install the wheels",
                        "mend what the installer reports, then run `jaxstack refresh`");
 }
 

@@ -17,7 +17,7 @@ class Installer {
   void create_environment(const fs::path& base_python) const;
   // From the user's package index.
   void install_requirements(const Strings& arguments, bool reinstall) const;
-  // Exactly these files: no index, no dependencies, no cache.
+  // Exactly these files, all of one folder: no index, no dependencies, no cache.
   void install_wheels(const Strings& files) const;
 
  private:

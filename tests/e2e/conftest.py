@@ -34,13 +34,18 @@ def isolated(tmp_path_factory):
         yield home
 
 
+def share_bazel_cache(demo, tmp_path_factory):
+    """Tests return to a few states again and again, and the cache makes the way back free."""
+    base = tmp_path_factory.getbasetemp()
+    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "disk-cache"
+    (demo.path / ".bazelrc.user").write_text(f"build --disk_cache={cache}\n")
+
+
 @pytest.fixture(scope="session")
 def built_demo(tmp_path_factory):
     demo = Demo.create(tmp_path_factory.mktemp("with space"))
     demo.set_marker(0)
-    # Tests go back and forth between a few states, and the cache makes the way back free.
-    cache = tmp_path_factory.mktemp("disk-cache")
-    (demo.path / ".bazelrc.user").write_text(f"build --disk_cache={cache}\n")
+    share_bazel_cache(demo, tmp_path_factory)
     demo.git("commit", "--quiet", "--all", "--message", "Add a marker")
     yield demo, demo.git("rev-parse", "HEAD")
     demo.expunge()
@@ -55,9 +60,10 @@ def demo(built_demo):
 
 
 @pytest.fixture
-def fresh(tmp_path):
+def fresh(tmp_path, tmp_path_factory):
     """A project that has not been built."""
     demo = Demo.create(tmp_path)
+    share_bazel_cache(demo, tmp_path_factory)
     yield demo
     demo.expunge()
 

@@ -210,3 +210,14 @@ def test_an_environment_finished_by_hand_after_a_failure_is_kept(fresh):
     sh("uv", "pip", "install", "--python", ".venv/bin/python", "six", cwd=fresh.path)
     fresh("develop")
     assert fresh.python("import six, jax; print('both')") == "both"
+
+
+def test_what_happens_to_the_environment_during_the_build_is_seen(demo, tmp_path):
+    gate, pid = hold_the_build(demo, tmp_path)
+    with demo.start("refresh") as running:
+        wait_until(pid.exists)
+        append(demo.site / "demo_kernels/__init__.py", "# Mine.\n")
+        demo("run", "--no-refresh", "--", "uv", "pip", "uninstall", "demo")
+        gate.touch()
+        assert "a copy is at" in running.communicate()[1]
+    demo("status", "--check")
