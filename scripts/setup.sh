@@ -96,6 +96,50 @@ setup_bazel() {
   fi
 }
 
+# Unpacks the source of an apt package into $2/source. apt's own lists and settings stay as they are.
+fetch_source() {
+  local package=$1 work=$2 mirror suite options
+  read -r _ _ _ _ mirror suite _ < <(apt-cache madison "$package") ||
+    { echo "apt does not know $package; run apt-get update" && return 1; }
+  mkdir -p "$work/lists/partial"
+  echo "deb-src $mirror ${suite%/*} ${suite##*/}" >"$work/sources.list"
+  options=(-qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=-
+    -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)")
+  apt-get "${options[@]}" update
+  (cd "$work" && apt-get "${options[@]}" source --download-only "$package")
+  dpkg-source --extract "$work"/*.dsc "$work/source"
+}
+
+build_isal() {
+  make -C "$1" -j "$(nproc)" -f Makefile.unx lib units="igzip crc" &&
+    mv "$1/bin/isa-l.a" "$2"
+}
+
+build_zip() {
+  cmake -S "$1" -B "$1/static" -G Ninja -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=OFF \
+    -DCMAKE_POSITION_INDEPENDENT_CODE=ON -DENABLE_{BZIP2,GNUTLS,LZMA,MBEDTLS,OPENSSL,ZSTD}=OFF
+  ninja -C "$1/static" zip &&
+    mv "$1/static/lib/libzip.a" "$2"
+}
+
+# Debian and Ubuntu ship these two only as shared libraries, and jaxstack is linked statically.
+setup_static_libraries() {
+  command -v dpkg-query >/dev/null || return 0
+  local name work="$tools/static-build"
+  for name in isal zip; do
+    [[ ! -f $tools/lib/lib$name.a ]] || continue
+    say "Building lib$name.a from the distribution's source package"
+    rm -rf "$work"
+    mkdir -p "$work" "$tools/lib"
+    if ! { fetch_source "lib$name-dev" "$work" &&
+      "build_$name" "$work/source" "$tools/lib/lib$name.a"; } >"$work/log" 2>&1; then
+      cat "$work/log" >&2
+      die "cannot build lib$name.a; put one into $tools/lib"
+    fi
+    rm -rf "$work"
+  done
+}
+
 # Runs the command unless it has already succeeded with this requirements file.
 once_per() {
   local requirements="$scripts/$1" stamp="$tools/python/$1"
@@ -124,9 +168,10 @@ unlock_tools() { exec 8>&-; }
 
 setup_tools() {
   lock_tools
-  apt_install binutils cmake g++ git make ninja-build patchelf python3-dev python3-venv \
-    libarchive-dev libcli11-dev libfmt-dev libgmock-dev libgtest-dev libssl-dev \
-    libtomlplusplus-dev nlohmann-json3-dev
+  apt_install binutils cmake dpkg-dev g++ git make nasm ninja-build patchelf python3-dev \
+    python3-venv libcli11-dev libfmt-dev libgmock-dev libgtest-dev libisal-dev libssl-dev \
+    libtomlplusplus-dev libzip-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+  setup_static_libraries
   setup_bazel
   setup_python
   unlock_tools
@@ -136,8 +181,8 @@ setup_tools() {
 # Tests install from this folder, and so reach no package index.
 setup_test_tools() {
   lock_tools
-  apt_install clang clangd dpkg-dev file fish gdb hipcc libamdhip64-dev lld lldb nginx-light qemu-user \
-    strace time zsh
+  apt_install clang clangd file fish gdb hipcc libamdhip64-dev libclang-rt-dev lld lldb nginx-light \
+    qemu-user strace time zsh
   export JAXSTACK_DEV_WHEELS="$tools/wheels"
   once_per requirements-offline.txt python -m pip download --quiet --dest "$JAXSTACK_DEV_WHEELS"
   unlock_tools

@@ -44,7 +44,14 @@ bool same_section(const ElfFile& left, const Elf64_Shdr& a, const ElfFile& right
 
 }  // namespace
 
-ElfFile::ElfFile(const fs::path& path) : file_(File::open(path)), size_(file_.size()) {
+ElfFile::ElfFile(const fs::path& path)
+    : owned_(std::make_unique<FileBytes>(path)), bytes_(owned_.get()), size_(bytes_->size()) {
+  read_headers();
+}
+
+ElfFile::ElfFile(const ByteSource& bytes) : bytes_(&bytes), size_(bytes.size()) { read_headers(); }
+
+void ElfFile::read_headers() {
   header_ = read<Elf64_Ehdr>(0, 1)[0];
   if (!supported(header_.e_ident)) throw damaged("it is not 64-bit little-endian ELF");
   if ((header_.e_phnum != 0 && header_.e_phentsize != sizeof(Elf64_Phdr)) ||
@@ -52,7 +59,11 @@ ElfFile::ElfFile(const fs::path& path) : file_(File::open(path)), size_(file_.si
     throw damaged("its headers have the wrong size");
   }
   segments_ = read<Elf64_Phdr>(header_.e_phoff, header_.e_phnum);
-  sections_ = read<Elf64_Shdr>(header_.e_shoff, header_.e_shnum);
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type == PT_LOAD && segment.p_filesz != 0) {
+      check_range(segment.p_offset, segment.p_filesz);
+    }
+  }
   if (const Elf64_Phdr* segment = find_segment(PT_DYNAMIC)) {
     for (const Elf64_Dyn& entry :
          read<Elf64_Dyn>(segment->p_offset, segment->p_filesz / sizeof(Elf64_Dyn))) {
@@ -60,12 +71,20 @@ ElfFile::ElfFile(const fs::path& path) : file_(File::open(path)), size_(file_.si
       dynamic_.push_back(entry);
     }
   }
+  sections_ = read<Elf64_Shdr>(header_.e_shoff, header_.e_shnum);
 }
 
 bool ElfFile::is_elf(const fs::path& path) {
   std::array<unsigned char, EI_NIDENT> ident{};
   return pread(File::open(path).descriptor(), ident.data(), ident.size(), 0) == EI_NIDENT &&
          supported(ident.data());
+}
+
+bool ElfFile::is_elf(const ByteSource& bytes) {
+  std::array<unsigned char, EI_DATA + 1> ident{};
+  if (bytes.size() < ident.size()) return false;
+  bytes.read_at(0, ident.data(), ident.size());
+  return supported(ident.data());
 }
 
 const Elf64_Phdr* ElfFile::find_segment(std::uint32_t type) const {
@@ -79,6 +98,30 @@ std::string ElfFile::section_name(const Elf64_Shdr& section) const {
   if (header_.e_shstrndx >= sections_.size()) throw damaged("its section names are missing");
   const Elf64_Shdr& names = sections_[header_.e_shstrndx];
   return string_at(names.sh_offset, names.sh_size, section.sh_name);
+}
+
+const Elf64_Shdr* ElfFile::find_section(std::string_view name) const {
+  if (header_.e_shstrndx >= sections_.size()) return nullptr;
+  const Elf64_Shdr& table = sections_[header_.e_shstrndx];
+  const std::vector<char> bytes = read<char>(table.sh_offset, table.sh_size);
+  const std::string_view names(bytes.data(), bytes.size());
+  const std::string wanted = std::string(name) + '\0';
+  for (const Elf64_Shdr& section : sections_) {
+    if (section.sh_name < names.size() && names.substr(section.sh_name).starts_with(wanted)) {
+      return &section;
+    }
+  }
+  return nullptr;
+}
+
+std::optional<std::uint64_t> ElfFile::offset_of(std::uint64_t address) const {
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type == PT_LOAD && address >= segment.p_vaddr &&
+        address - segment.p_vaddr < segment.p_filesz) {
+      return segment.p_offset + (address - segment.p_vaddr);
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<std::uint64_t> ElfFile::dynamic_value(std::int64_t tag) const {
@@ -107,14 +150,8 @@ SearchPath ElfFile::search_path() const {
 }
 
 std::uint64_t ElfFile::strings_offset() const {
-  if (const std::optional<std::uint64_t> address = dynamic_value(DT_STRTAB)) {
-    for (const Elf64_Phdr& segment : segments_) {
-      if (segment.p_type == PT_LOAD && *address >= segment.p_vaddr &&
-          *address - segment.p_vaddr < segment.p_filesz) {
-        return segment.p_offset + (*address - segment.p_vaddr);
-      }
-    }
-  }
+  const std::optional<std::uint64_t> address = dynamic_value(DT_STRTAB);
+  if (const auto offset = address ? offset_of(*address) : std::nullopt) return *offset;
   throw damaged("it has no dynamic string table");
 }
 
@@ -123,7 +160,7 @@ void ElfFile::check_range(std::uint64_t offset, std::uint64_t size) const {
 }
 
 Error ElfFile::damaged(const std::string& problem) const {
-  return Error(fmt::format("{} is not a usable library: {}", file_.path().string(), problem),
+  return Error(fmt::format("{} is not a usable library: {}", bytes_->name(), problem),
                "build or download it again");
 }
 

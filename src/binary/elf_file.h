@@ -3,11 +3,12 @@
 #include <elf.h>
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "util/file.h"
+#include "util/byte_source.h"
 #include "util/text.h"
 
 namespace jaxstack {
@@ -27,9 +28,11 @@ class ElfFile {
   static constexpr std::uint64_t kMaxTableBytes = std::uint64_t{1} << 30;
 
   explicit ElfFile(const fs::path& path);
+  // The bytes must outlive it.
+  explicit ElfFile(const ByteSource& bytes);
   static bool is_elf(const fs::path& path);
+  static bool is_elf(const ByteSource& bytes);
 
-  const File& file() const { return file_; }
   std::uint64_t size() const { return size_; }
   const Elf64_Ehdr& header() const { return header_; }
   const std::vector<Elf64_Phdr>& segments() const { return segments_; }
@@ -39,6 +42,9 @@ class ElfFile {
 
   const Elf64_Phdr* find_segment(std::uint32_t type) const;
   std::string section_name(const Elf64_Shdr& section) const;
+  const Elf64_Shdr* find_section(std::string_view name) const;
+  // Where the byte that is loaded at this address lies in the file.
+  std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
   std::optional<std::uint64_t> dynamic_value(std::int64_t tag) const;
   // The strings of the entries with this tag, such as DT_NEEDED.
   Strings dynamic_strings(std::int64_t tag) const;
@@ -57,14 +63,17 @@ class ElfFile {
     if (count > kMaxTableBytes / sizeof(T)) throw damaged("a table is absurdly large");
     check_range(offset, count * sizeof(T));
     std::vector<T> items(count);
-    file_.read_at(offset, items.data(), count * sizeof(T));
+    bytes_->read_at(offset, items.data(), count * sizeof(T));
     return items;
   }
 
  private:
   std::string string_at(std::uint64_t table, std::uint64_t table_size, std::uint64_t index) const;
 
-  File file_;
+  void read_headers();
+
+  std::unique_ptr<ByteSource> owned_;
+  const ByteSource* bytes_;
   std::uint64_t size_;
   Elf64_Ehdr header_{};
   std::vector<Elf64_Phdr> segments_;

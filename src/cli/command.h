@@ -18,6 +18,7 @@ struct Option {
   bool many = false;
   bool required = false;
   Strings choices = {};
+  std::string aliases = {};  // Other spellings: "-w,--wheel_dir".
 };
 
 // What a command was given.
@@ -58,6 +59,14 @@ inline Option profile_option() {
 inline Option debug_paths_option() {
   return {"--debug-paths", "LIST", "Debug information only below these folders", "debug.paths"};
 }
+inline Option action_operand(const Strings& actions) {
+  const Strings first(actions.begin(), actions.end() - 1);
+  return {.name = "action",
+          .value = "ACTION",
+          .help = join(first, ", ") + " or " + actions.back(),
+          .required = true,
+          .choices = actions};
+}
 inline Option wheels_operand() {
   return {.name = "wheel",
           .value = "WHEEL",
@@ -79,6 +88,7 @@ Subcommand config_command();
 Subcommand run_command();
 Subcommand debug_command();
 Subcommand patches_command();
+Subcommand wheel_command();
 Subcommand compile_commands_command();
 Subcommand completion_command();
 

@@ -8,10 +8,11 @@ namespace jaxstack {
 namespace {
 
 void add_option(CLI::App& app, const Option& option) {
+  const std::string names = option.aliases.empty() ? option.name : option.name + "," + option.aliases;
   CLI::Option* added =
       option.value.empty()
-          ? app.add_flag(option.name)->description(option.help)->disable_flag_override()
-          : app.add_option(option.name)->description(option.help)->type_name(option.value);
+          ? app.add_flag(names)->description(option.help)->disable_flag_override()
+          : app.add_option(names)->description(option.help)->type_name(option.value);
   if (option.many && option.name.starts_with('-')) {
     added->take_all();
   } else if (option.many) {
@@ -146,6 +147,7 @@ std::vector<Subcommand> subcommands() {
           install_command(),
           clean_command(),
           patches_command(),
+wheel_command(),
           compile_commands_command(),
           config_command(),
           completion_command()};

@@ -94,11 +94,7 @@ Exit run_patches(const Invocation& call) {
 Subcommand patches_command() {
   return {"patches",
           "Show, apply, revert or export the patches that a stack carries",
-          {{.name = "action",
-            .value = "ACTION",
-            .help = "status, apply, revert or export",
-            .required = true,
-            .choices = {"status", "apply", "revert", "export"}},
+          {action_operand({"status", "apply", "revert", "export"}),
            {.name = "source",
             .value = "SOURCE",
             .help = "By default, each that has a checkout",

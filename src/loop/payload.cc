@@ -52,9 +52,9 @@ std::string describe_change(const std::string& input, const Inputs& before, cons
 // Returns the SHA-256 of the copy.
 std::string copy_library(const Library& library, const WheelInputs& inputs, const File& copy) {
   const BuiltFile& built = inputs.files.at(library.input);
-  const ElfFile source(built.path);
+  const FileBytes source(built.path);
   const std::string signature = file_signature(built.path);
-  const std::vector<ByteEdit> edits = plan_search_path(source, library.packaged);
+  const std::vector<ByteEdit> edits = plan_search_path(ElfFile(source), library.packaged);
   // Bazel's digest is the one that RECORD wants, unless another build has rewritten the file.
   const bool as_reported = change_time(source.file().info()) <= inputs.built_at + 1'000'000;
   const bool comparable = inputs.digests_are_sha256 || built.digest.empty();

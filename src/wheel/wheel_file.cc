@@ -1,40 +1,22 @@
 #include "wheel/wheel_file.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-
-#include <memory>
 #include <regex>
+
+#include "wheel/member_reader.h"
 
 namespace jaxstack {
 namespace {
 
-Error bad_wheel(const fs::path& wheel, const std::string& problem) {
-  return Error(fmt::format("{} is not a valid wheel: {}", wheel.string(), problem),
-               "check the rule that packs it, then run `jaxstack refresh --full`");
-}
-
-std::string read_member(archive* zip, archive_entry* member, const fs::path& wheel) {
-  const auto size = static_cast<std::uint64_t>(archive_entry_size(member));
-  if (size > kMaxTextFileBytes) throw bad_wheel(wheel, "its metadata is absurdly large");
-  std::string content(size, '\0');
-  if (archive_read_data(zip, content.data(), size) != static_cast<la_ssize_t>(size)) {
-    throw bad_wheel(wheel, "its metadata is damaged");
-  }
-  return content;
-}
-
-void read_metadata(const std::string& text, WheelInfo& info) {
+void read_metadata(const Archive& wheel, const std::string& text, WheelInfo& info) {
   static const std::regex for_extra(
       R"((?:\s+and\s+)?\bextra\s*==\s*["']([^"']*)["'](?:\s+and\s+)?)");
-  const std::string unix_text = replace_all(text, "\r\n", "\n");
-  for (const std::string& line : split(unix_text.substr(0, unix_text.find("\n\n")), "\n")) {
-    const std::size_t colon = line.find(':');
-    const std::string field = lower(line.substr(0, colon));
-    const std::string value = trim(line.substr(colon + 1));
+  constexpr std::size_t kLongestRequirement = 2048;
+  for (const auto& [field, value] : metadata_fields(text)) {
     if (field == "name") info.distribution = normalize_name(value);
     if (field == "version") info.version = value;
+    if (field == "requires-python") info.requires_python = value;
     if (field != "requires-dist") continue;
+    if (value.size() > kLongestRequirement) throw wheel.invalid("a requirement is absurdly long");
     std::smatch extra;
     if (std::regex_search(value, extra, for_extra)) {
       const std::string rest = trim(extra.prefix().str() + extra.suffix().str());
@@ -54,26 +36,36 @@ std::string requirement_name(std::string_view requirement) {
   return normalize_name(requirement.substr(0, requirement.find_first_of(" ;<=>!~[(@")));
 }
 
-WheelInfo WheelInfo::read(const fs::path& wheel) {
-  const File file = File::open(wheel);
-  const std::unique_ptr<archive, int (*)(archive*)> zip(archive_read_new(), archive_read_free);
-  archive_read_support_format_zip_seekable(zip.get());
-  if (archive_read_open_fd(zip.get(), file.descriptor(), 65536) != ARCHIVE_OK) {
-    throw bad_wheel(wheel, "it is not a zip archive");
+std::vector<std::pair<std::string, std::string>> metadata_fields(const std::string& text) {
+  std::vector<std::pair<std::string, std::string>> fields;
+  const std::string unix_text = replace_all(text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0), "\r\n", "\n");
+  for (const std::string& line : split(unix_text.substr(0, unix_text.find("\n\n")), "\n")) {
+    const std::size_t colon = line.find(':');
+    if (!fields.empty() && (line[0] == ' ' || line[0] == '\t')) {
+      fields.back().second += " " + trim(line);
+    } else if (colon != std::string::npos) {
+      fields.emplace_back(lower(line.substr(0, colon)), trim(line.substr(colon + 1)));
+    }
   }
+  return fields;
+}
+
+WheelInfo WheelInfo::read(const Archive& wheel) {
   WheelInfo info;
-  archive_entry* member = nullptr;
-  // A name outside ASCII gives a warning and no path; the metadata's names are ASCII.
-  for (int status = 0; (status = archive_read_next_header(zip.get(), &member)) != ARCHIVE_EOF;) {
-    if (status < ARCHIVE_WARN) throw bad_wheel(wheel, "it is damaged");
-    const char* name = archive_entry_pathname(member);
-    const Strings parts = split(name == nullptr ? "" : name, "/");
+  for (const Member& member : wheel.members()) {
+    const Strings parts = split(member.name, "/");
     if (parts.size() != 2 || !parts[0].ends_with(".dist-info")) continue;
-    if (parts[1] == "METADATA") read_metadata(read_member(zip.get(), member, wheel), info);
-    if (parts[1] == "RECORD") info.record = parse_record(read_member(zip.get(), member, wheel));
+    if (!info.info_folder.empty() && info.info_folder != parts[0]) {
+      throw wheel.invalid(fmt::format("it has both {} and {}", info.info_folder, parts[0]));
+    }
+    info.info_folder = parts[0];
+    const auto text = [&] { return MemberReader(wheel, member).text(); };
+    if (parts[1] == "METADATA") read_metadata(wheel, text(), info);
+    if (parts[1] == "RECORD") info.record = parse_record(text());
+    if (parts[1] == "WHEEL") info.wheel_text = text();
   }
   if (info.distribution.empty() || info.record.empty()) {
-    throw bad_wheel(wheel, "it has no METADATA or no RECORD");
+    throw wheel.invalid("it has no METADATA or no RECORD");
   }
   return info;
 }

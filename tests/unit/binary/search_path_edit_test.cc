@@ -37,7 +37,7 @@ class SearchPathEdit : public testing::TestWithParam<const char*> {
     const ElfFile library(built);
     const File copy = File::create(folder / "edited.so", 0755);
     const std::string digest =
-        copy_with_edits(library.file(), plan_search_path(library, wanted), copy);
+        copy_with_edits(File::open(built), plan_search_path(library, wanted), copy);
     EXPECT_EQ(digest, sha256_of(copy));
     EXPECT_EQ(ElfFile(copy.path()).search_path(), wanted);
     EXPECT_TRUE(same_apart_from_search_path(library, ElfFile(copy.path())));

@@ -1,0 +1,115 @@
+#include "cli/command.h"
+#include "wheel/audit.h"
+#include "wheel/repair.h"
+
+namespace jaxstack {
+namespace {
+
+void show_field(std::string_view label, const std::string& value) {
+  if (!value.empty()) Console::result(fmt::format("  {:<12} {}", label, value));
+}
+
+void show_verdict(const Verdict& verdict) {
+  if (verdict.best_platform() != verdict.platform()) {
+    show_field("", verdict.best_platform() + " with the GPU vendor's libraries left external");
+  }
+  if (!verdict.limits.empty()) show_field("limited by", verdict.limits[0].describe());
+  std::map<std::string, Strings> by_kind;
+  for (const auto& [name, library] : verdict.external) {
+    by_kind[library.is_stray() ? "stray" : library.vendor.empty() ? "excluded" : library.vendor].push_back(name);
+  }
+  for (const auto& [kind, names] : by_kind) show_field("external", fmt::format("{}: {}", kind, join(names, ", ")));
+  if (verdict.isa_level > 1) show_field("ISA level", fmt::format("x86-64-v{}", verdict.isa_level));
+}
+
+void show_audit(const WheelAudit& audit, bool verbose) {
+  Console::result(Console::styled(Style::bold, audit.contents.file.string()));
+  show_field("earns", audit.platform());
+  if (audit.verdict) show_verdict(*audit.verdict);
+  const std::set<std::string> targets = audit.gpu_targets();
+  show_field("GPU targets", join({targets.begin(), targets.end()}, ", "));
+  std::map<std::pair<std::string, std::string>, Strings> by_path;
+  for (const WheelBinary& binary : audit.contents.binaries) {
+    const SearchPath& path = binary.linkage.search_path;
+    if (path.tag == DT_NULL) continue;
+    // Bazel's own entries, which come first and are many, lead nowhere outside its sandbox.
+    Strings entries = split(path.value, ":");
+    const std::size_t count = entries.size();
+    if (!verbose && count > 4) entries = {fmt::format("{} entries, the last {}", count, entries.back())};
+    by_path[{path.tag == DT_RPATH ? "RPATH" : "RUNPATH", join(entries, ":")}].push_back(binary.path);
+  }
+  for (const auto& [path, files] : by_path) {
+    show_field(path.first, fmt::format("{} ({})", path.second, summarize(files, verbose ? files.size() : 1)));
+  }
+  for (const std::string& problem : audit.problems) {
+    Console::result(fmt::format("  {}      {}", Console::styled(Style::red, "problem"), problem));
+  }
+  if (audit.problems.empty()) show_field("checked", "RECORD and the tags agree with the contents");
+}
+
+Exit run_audit(const Invocation& call, const std::vector<fs::path>& files) {
+  for (const char* option : {"--plat", "--wheel-dir", "--runpath"}) {
+    if (call.has(option)) throw usage_error(fmt::format("{} is for `wheel repair`", option), "leave it out");
+  }
+  Json result = Json::array();
+  bool sound = true;
+  for (const WheelAudit& audit : audit_wheels(files, call.all("--exclude"))) {
+    sound = sound && audit.problems.empty();
+    result.push_back(audit.to_json());
+    if (!call.has("--json")) show_audit(audit, call.runner().console().verbose());
+  }
+  if (call.has("--json")) Console::result(to_text(result));
+  return sound ? Exit::done : Exit::failed;
+}
+
+Exit run_repair(const Invocation& call, const std::vector<fs::path>& files) {
+  RepairOptions options = {call.has("--wheel-dir") ? call.one("--wheel-dir") : "wheelhouse",
+                           call.one("--plat"), call.all("--exclude")};
+  if (options.folder.empty()) throw usage_error("-w names no folder", "use `-w .` for this one");
+  if (call.has("--runpath")) options.runpath = call.one("--runpath");
+  Json result = Json::array();
+  for (const RepairedWheel& wheel : repair_wheels(call.runner(), files, options)) {
+    result.push_back({{"source", wheel.source},
+                      {"file", wheel.file},
+                      {"platform", wheel.platform},
+                      {"external_libraries", wheel.external_libraries},
+                      {"changed_libraries", wheel.changed_libraries}});
+    if (call.has("--json") || call.runner().dry_run()) continue;
+    if (!wheel.external_libraries.empty()) {
+      call.runner().console().note("Left external: " + join(wheel.external_libraries, ", "));
+    }
+    Console::result(wheel.file.string());
+  }
+  if (call.has("--json") && !call.runner().dry_run()) Console::result(to_text(result));
+  return Exit::done;
+}
+
+Exit run_wheel(const Invocation& call) {
+  const Strings names = call.all("file");
+  if (names.empty()) {
+    throw usage_error("no wheel was named", fmt::format("for example: jaxstack wheel {} dist/*.whl", call.one("action")));
+  }
+  const std::vector<fs::path> files(names.begin(), names.end());
+  return call.one("action") == "audit" ? run_audit(call, files) : run_repair(call, files);
+}
+
+}  // namespace
+
+Subcommand wheel_command() {
+  return {"wheel",
+          "Audit wheels, or check and retag them for manylinux",
+          {action_operand({"audit", "repair"}),
+           {.name = "file", .value = "FILE", .help = "The wheels", .many = true},
+           {.name = "--exclude",
+            .value = "LIB",
+            .help = "Let a library stay external, as ROCm's and CUDA's do; takes patterns",
+            .many = true},
+           {"--plat", "TAG", "repair: the platform; by default, the oldest that the wheel meets"},
+           {.name = "--wheel-dir", .value = "DIR", .help = "repair: where to write; by default, wheelhouse", .aliases = "-w"},
+           {"--runpath", "PATH", "repair: give every shared library this RUNPATH"},
+           json_option(),
+           dry_run_option()},
+          run_wheel};
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdlib>
+#include <string>
+
+#include "util/file.h"
+
+namespace jaxstack {
+
+// A new hidden folder that goes, with all that is in it, when this does.
+class ScratchFolder {
+ public:
+  explicit ScratchFolder(const fs::path& parent = fs::temp_directory_path()) {
+    std::string name = parent / ".jaxstack-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) throw file_error("write into", parent);
+    path_ = name;
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace jaxstack

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "util/json.h"
+#include "wheel/verdict.h"
+
+namespace jaxstack {
+
+struct WheelAudit {
+  WheelContents contents;
+  std::optional<Verdict> verdict;
+  Strings problems;
+
+  // The tag that it earns; for a wheel that is not for Linux, the one that it has.
+  std::string platform() const;
+  std::set<std::string> gpu_targets() const;
+  Json to_json() const;
+};
+
+// Audits each wheel, and all of them as a set to be installed together. `excludes` are patterns
+// for libraries that may stay external besides the GPU vendors'.
+std::vector<WheelAudit> audit_wheels(const std::vector<fs::path>& files, const Strings& excludes);
+
+}  // namespace jaxstack

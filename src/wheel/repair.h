@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "util/process.h"
+#include "wheel/verdict.h"
+
+namespace jaxstack {
+
+struct RepairOptions {
+  fs::path folder;
+  std::string platform = {};  // Empty: the oldest that the wheel meets.
+  Strings excludes = {};
+  std::optional<std::string> runpath = {};  // For every shared library; "" removes it.
+};
+
+struct RepairedWheel {
+  fs::path source;
+  fs::path file;
+  std::string platform;
+  Strings external_libraries;
+  Strings changed_libraries;
+};
+
+// Checks every wheel before it writes any.
+std::vector<RepairedWheel> repair_wheels(const Runner& runner, const std::vector<fs::path>& files,
+                                         const RepairOptions& options);
+
+}  // namespace jaxstack

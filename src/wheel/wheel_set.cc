@@ -1,0 +1,121 @@
+#include "wheel/wheel_set.h"
+
+#include "wheel/requirement.h"
+#include "wheel/version.h"
+
+namespace jaxstack {
+namespace {
+
+using WheelList = std::vector<const WheelContents*>;
+using Conflicts = std::set<std::pair<std::size_t, std::string>>;
+// The index of the wheel that an installer would take, by distribution.
+using Selection = std::map<std::string, std::size_t>;
+
+std::set<InstallTarget> targets_of(const WheelList& wheels) {
+  std::set<std::string> pythons;
+  std::set<std::string> architectures;
+  for (const WheelContents* wheel : wheels) {
+    for (const std::string& python : wheel->name.exact_pythons()) pythons.insert(python);
+    if (!wheel->name.architecture().empty()) architectures.insert(wheel->name.architecture());
+  }
+  if (pythons.empty()) pythons.emplace();
+  if (architectures.empty()) architectures.emplace();
+  std::set<InstallTarget> targets;
+  for (const std::string& python : pythons) {
+    for (const std::string& architecture : architectures) targets.insert({python, architecture});
+  }
+  return targets;
+}
+
+bool fits(const WheelName& name, const InstallTarget& target) {
+  return (target.python.empty() || name.supports_python(target.python)) &&
+         (contains(name.platforms, "any") || name.architecture() == target.architecture);
+}
+
+std::string file_name(const WheelContents* wheel) { return wheel->file.filename(); }
+
+Selection select_wheels(const WheelList& wheels, const InstallTarget& target, Conflicts& conflicts) {
+  Selection chosen;
+  for (std::size_t i = 0; i < wheels.size(); ++i) {
+    if (!fits(wheels[i]->name, target)) continue;
+    const auto [other, is_first] = chosen.emplace(wheels[i]->info.distribution, i);
+    if (!is_first) conflicts.emplace(i, "it is a duplicate of " + wheels[other->second]->file.string());
+  }
+  return chosen;
+}
+
+void check_shared_files(const WheelList& wheels, const Selection& chosen, Conflicts& conflicts) {
+  std::map<std::string, std::pair<std::size_t, std::string>> owners;
+  for (const auto& [distribution, index] : chosen) {
+    std::map<std::size_t, Strings> clashes;
+    for (const RecordEntry& file : wheels[index]->files) {
+      const auto [owner, is_first] = owners.try_emplace(installed_path(file.path), index, file.hash);
+      if (!is_first && owner->second.second != file.hash) clashes[owner->second.first].push_back(owner->first);
+    }
+    for (const auto& [other, paths] : clashes) {
+      conflicts.emplace(index, fmt::format("it overwrites {} of {}", summarize(paths), file_name(wheels[other])));
+    }
+  }
+}
+
+void check_requirements(const WheelList& wheels, const Selection& chosen, const InstallTarget& target,
+                        Conflicts& conflicts) {
+  struct Demands {
+    Strings specifiers, descriptions;
+    std::size_t last = 0;
+  };
+  std::map<std::string, Demands> outside;
+  for (const auto& [distribution, index] : chosen) {
+    for (const std::string& line : wheels[index]->info.requirements) {
+      const Requirement wanted = Requirement::parse(line);
+      if (!wanted.applies_to(target)) continue;
+      const std::string text = wanted.name + wanted.specifiers;
+      if (chosen.contains(wanted.name)) {
+        const WheelContents* other = wheels[chosen.at(wanted.name)];
+        const std::optional<Version> version = Version::parse(other->info.version);
+        if (version && version->satisfies(wanted.specifiers)) continue;
+        conflicts.emplace(index, fmt::format("it needs {}, which {} does not meet", text, file_name(other)));
+      } else if (std::any_of(wheels.begin(), wheels.end(),
+                             [&](const WheelContents* w) { return w->info.distribution == wanted.name; })) {
+        conflicts.emplace(index, fmt::format("it needs {}, and none of its wheels here is for {}", text,
+                                             trim(fmt::format("Python {} {}", target.python, target.architecture))));
+      } else if (!wanted.specifiers.empty()) {
+        Demands& demands = outside[wanted.name];
+        demands.specifiers.push_back(wanted.specifiers);
+        demands.descriptions.push_back(fmt::format("{} needs {}", distribution, text));
+        demands.last = index;
+      }
+    }
+  }
+  constexpr std::size_t kMostToSolve = 16 << 10;  // The search is quadratic.
+  for (const auto& [name, demands] : outside) {
+    const std::string all = join(demands.specifiers, ",");
+    if (demands.specifiers.size() < 2 || all.size() > kMostToSolve || can_be_satisfied(all)) continue;
+    conflicts.emplace(demands.last, fmt::format("no version of {} suits all: {}", name, join(demands.descriptions, "; ")));
+  }
+}
+
+void check_python(const WheelList& wheels, const Selection& chosen, const std::string& python,
+                  Conflicts& conflicts) {
+  const std::string minor = python.substr(0, python.find('t'));
+  for (const auto& [distribution, index] : chosen) {
+    const std::string& wanted = wheels[index]->info.requires_python;
+    if (wanted.empty() || wanted.size() > 1024 || can_be_satisfied(fmt::format("{},=={}.*", wanted, minor))) continue;
+    conflicts.emplace(index, fmt::format("it needs Python {}, but the set has wheels for {}", wanted, python));
+  }
+}
+
+}  // namespace
+
+std::set<std::pair<std::size_t, std::string>> conflicts_among(const std::vector<const WheelContents*>& wheels) {
+  Conflicts conflicts;
+  for (const InstallTarget& target : targets_of(wheels)) {
+    const Selection chosen = select_wheels(wheels, target, conflicts);
+    check_shared_files(wheels, chosen, conflicts);
+    check_requirements(wheels, chosen, target, conflicts);
+    if (!target.python.empty()) check_python(wheels, chosen, target.python, conflicts);
+  }
+  return conflicts;
+}
+
+}  // namespace jaxstack
