@@ -49,6 +49,9 @@ if(JAXSTACK_TESTS)
   target_include_directories(unit_tests PRIVATE tests/unit)
   target_compile_options(unit_tests PRIVATE -O0)
   target_link_libraries(unit_tests PRIVATE jaxstack_core GTest::gmock_main ${CMAKE_DL_LIBS})
+  # Only for the linter: tests/e2e/test_fuzz.py builds it with Clang.
+  add_library(fuzzer OBJECT EXCLUDE_FROM_ALL tests/fuzz/readers.cc)
+  target_link_libraries(fuzzer PRIVATE jaxstack_core)
 endif()
 
 include(cmake/package.cmake)

@@ -1,6 +1,5 @@
 """Measures the edit loop beside its peers, on jaxlib's own library. Prints Markdown."""
 
-import argparse
 import importlib.util
 import itertools
 import json
@@ -230,25 +229,17 @@ def memory(project: Path) -> None:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["idle", "edit", "memory"], help="run one part")
-    parser.add_argument("--runs", type=int, default=3, help="of each slow peer")
-    args = parser.parse_args()
+def measure(parts: list[str], runs: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name).resolve()
         project = scratch / "demo"
         create_project(project)
         try:
-            if args.only in (None, "idle"):
+            if "idle" in parts:
                 with_nothing_to_do(project, scratch / "source")
-            if args.only in (None, "edit"):
-                after_an_edit(project, scratch, args.runs)
-            if args.only in (None, "memory"):
+            if "edit" in parts:
+                after_an_edit(project, scratch, runs)
+            if "memory" in parts:
                 memory(project)
         finally:
             run("bazel", "clean", "--expunge", cwd=project)
-
-
-if __name__ == "__main__":
-    main()

@@ -10,17 +10,17 @@ from pathlib import Path
 Word = str | Path
 
 
-def run(*argv: Word, cwd: Path | None = None) -> str:
+def run(*argv: Word, cwd: Path | None = None, status: int = 0) -> str:
     done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True, check=False)
-    if done.returncode:
+    if done.returncode != status:
         raise SystemExit(f"{argv} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
 
 
-def seconds(*argv: Word, cwd: Path | None = None) -> float:
+def seconds(*argv: Word, cwd: Path | None = None, status: int = 0) -> float:
     """Wall time of the whole process."""
     start = time.perf_counter()
-    run(*argv, cwd=cwd)
+    run(*argv, cwd=cwd, status=status)
     return time.perf_counter() - start
 
 

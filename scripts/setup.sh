@@ -178,6 +178,19 @@ setup_tools() {
   export PATH="$tools/bin:$tools/python/bin:$PATH"
 }
 
+# Downloads each wheel of a list, for CPython 3.11 on x86-64, into a folder of the tools.
+fetch_published() {
+  local list=$1 folder="$tools/$2" requirement
+  cmp -s "$list" "$folder/list" && return
+  say "Downloading the wheels of $(basename "$list")"
+  rm -rf "$folder"
+  while read -r requirement; do
+    python -m pip download --quiet --no-deps --only-binary :all: --python-version 3.11 \
+      --platform=manylinux{2014,_2_27,_2_28}_x86_64 --dest "$folder" "$requirement" >&2
+  done < <(grep -v '^#' "$list")
+  cp "$list" "$folder/list"
+}
+
 # Tests install from this folder, and so reach no package index.
 setup_test_tools() {
   lock_tools
@@ -185,6 +198,19 @@ setup_test_tools() {
     qemu-user strace time zsh
   export JAXSTACK_DEV_WHEELS="$tools/wheels"
   once_per requirements-offline.txt python -m pip download --quiet --dest "$JAXSTACK_DEV_WHEELS"
+  fetch_published "$scripts/published-plugins.txt" plugins
+  export JAXSTACK_DEV_PLUGINS="$tools/plugins"
+  unlock_tools
+}
+
+# auditwheel refuses the patchelf of Debian 12.
+setup_bench_tools() {
+  lock_tools
+  fetch_published "$scripts/../bench/published_wheels.txt" published
+  export JAXSTACK_DEV_PUBLISHED="$tools/published" JAXSTACK_DEV_PEERS="$tools/peers/bin"
+  if [[ ! -x $JAXSTACK_DEV_PEERS/patchelf ]] && command -v micromamba >/dev/null; then
+    micromamba create -y -q -p "$tools/peers" --override-channels -c conda-forge patchelf >&2
+  fi
   unlock_tools
 }
 

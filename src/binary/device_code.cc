@@ -47,7 +47,8 @@ class Fields {
 
 std::string section_bytes(const ElfFile& library, const Elf64_Shdr& section, std::uint64_t at,
                           std::uint64_t most) {
-  const auto bytes = library.read<char>(section.sh_offset + at, std::min(most, section.sh_size - at));
+  const auto bytes =
+      library.read<char>(section.sh_offset + at, std::min(most, section.sh_size - at));
   return {bytes.begin(), bytes.end()};
 }
 
@@ -70,7 +71,8 @@ std::uint64_t read_bundle_list(const Fields& bundle, Targets& targets) {
 std::string unpack_start(std::string_view packed, bool is_zstd) {
   std::string start(kBundleListBytes, '\0');
   if (is_zstd) {
-    const std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+    const std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(),
+                                                                          ZSTD_freeDCtx);
     ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, 30);
     ZSTD_inBuffer input = {packed.data(), packed.size(), 0};
     ZSTD_outBuffer output = {start.data(), start.size(), 0};
@@ -94,8 +96,9 @@ std::uint64_t read_compressed_bundle(const ElfFile& library, const Elf64_Shdr& s
   const std::uint64_t size = version == 1 ? 0 : header.number(8, version == 2 ? 4 : 8);
   header.text(0, header_size);
   constexpr std::uint64_t kOneBlock = 160 << 10;
-  const std::string packed = section_bytes(library, section, at + header_size,
-                                           size > header_size ? std::min(kOneBlock, size - header_size) : kOneBlock);
+  const std::string packed =
+      section_bytes(library, section, at + header_size,
+                    size > header_size ? std::min(kOneBlock, size - header_size) : kOneBlock);
   const Fields bundle(library, unpack_start(packed, header.number(6, 2) == 1));
   if (!bundle.starts_with(kPlainBundle)) throw library.damaged("its GPU code does not unpack");
   read_bundle_list(bundle, targets);
@@ -109,12 +112,14 @@ void read_hip_bundles(const ElfFile& library, const Elf64_Shdr& section, Targets
     const Fields header(library, section_bytes(library, section, at, 32));
     std::uint64_t size = 0;
     if (header.starts_with(kPlainBundle)) {
-      size = read_bundle_list({library, section_bytes(library, section, at, kBundleListBytes)}, targets);
+      size = read_bundle_list({library, section_bytes(library, section, at, kBundleListBytes)},
+                              targets);
     } else if (header.starts_with(kCompressedBundle)) {
       size = read_compressed_bundle(library, section, at, header, targets);
     }
     if (size > section.sh_size - at) throw library.damaged("its GPU code is cut short");
-    at += (std::max<std::uint64_t>(size, 1) + kBundleAlignment - 1) / kBundleAlignment * kBundleAlignment;
+    at += (std::max<std::uint64_t>(size, 1) + kBundleAlignment - 1) / kBundleAlignment *
+          kBundleAlignment;
   }
 }
 
@@ -144,7 +149,8 @@ void read_cuda_binaries(const ElfFile& library, const Elf64_Shdr& section, Targe
       continue;
     }
     at += kHeaderSize;
-    if (header.number(8, 8) > section.sh_size - at) throw library.damaged("its GPU code is cut short");
+    if (header.number(8, 8) > section.sh_size - at)
+      throw library.damaged("its GPU code is cut short");
     for (const std::uint64_t end = at + header.number(8, 8); at < end;) {
       const Fields entry(library, section_bytes(library, section, at, kEntrySize));
       const std::uint64_t size = entry.number(4, 4) + std::min(entry.number(8, 8), end);
@@ -161,7 +167,8 @@ bool runs_on_nvidia(const std::string& target, const std::string& gpu) {
   const std::vector<int> present = version_numbers(gpu.substr(3));
   if (built.empty() || present.empty() || built[0] > present[0]) return false;
   if (target.ends_with('a')) return built[0] == present[0];
-  return built[0] / 10 == present[0] / 10 || (target.starts_with("compute_") && !target.ends_with('f'));
+  return built[0] / 10 == present[0] / 10 ||
+         (target.starts_with("compute_") && !target.ends_with('f'));
 }
 
 }  // namespace

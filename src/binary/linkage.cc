@@ -14,8 +14,9 @@ class DynamicStrings {
       : elf_(elf), bytes_(elf.read<char>(elf.strings_offset(), elf.strings_size())) {}
 
   std::string_view at(std::uint64_t index, std::size_t longest) const {
-    const std::string_view rest = std::string_view(bytes_.data(), bytes_.size())
-                                      .substr(std::min<std::uint64_t>(index, bytes_.size()), longest);
+    const std::string_view rest =
+        std::string_view(bytes_.data(), bytes_.size())
+            .substr(std::min<std::uint64_t>(index, bytes_.size()), longest);
     const std::size_t end = rest.find('\0');
     if (end == std::string_view::npos) throw elf_.damaged("a name runs past its table");
     return rest.substr(0, end);
@@ -30,7 +31,8 @@ class DynamicStrings {
 
 template <typename T>
 void add_entry(const ElfFile& elf, std::vector<T>& list, T entry) {
-  if (list.size() == Linkage::kMaxEntries) throw elf.damaged("its dynamic tables are absurdly long");
+  if (list.size() == Linkage::kMaxEntries)
+    throw elf.damaged("its dynamic tables are absurdly long");
   list.push_back(std::move(entry));
 }
 
@@ -88,7 +90,8 @@ Linkage Linkage::read(const ElfFile& elf) {
   linkage.is_dynamic = !elf.dynamic().empty();
   if (!linkage.is_dynamic) return linkage;
   if (const Elf64_Phdr* segment = elf.find_segment(PT_INTERP)) {
-    const auto path = elf.read<char>(segment->p_offset, std::min<std::uint64_t>(segment->p_filesz, 4096));
+    const auto path =
+        elf.read<char>(segment->p_offset, std::min<std::uint64_t>(segment->p_filesz, 4096));
     linkage.interpreter.assign(path.begin(), std::find(path.begin(), path.end(), '\0'));
   }
   const DynamicStrings strings(elf);
@@ -116,7 +119,8 @@ void for_each_import(const ElfFile& elf, const Linkage& linkage,
   if (table == elf.sections().end() || !linkage.is_dynamic) return;
   const auto symbols = elf.read<Elf64_Sym>(table->sh_offset, table->sh_size / sizeof(Elf64_Sym));
   const std::optional<std::uint64_t> versions_at = table_offset(elf, DT_VERSYM);
-  const auto indices = elf.read<std::uint16_t>(versions_at.value_or(0), versions_at ? symbols.size() : 0);
+  const auto indices =
+      elf.read<std::uint16_t>(versions_at.value_or(0), versions_at ? symbols.size() : 0);
   const DynamicStrings strings(elf);
   std::map<int, const VersionNeed*> needs;
   for (const VersionNeed& need : linkage.version_needs) needs[need.index] = &need;

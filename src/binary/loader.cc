@@ -29,7 +29,7 @@ LoadResult Loader::open(const fs::path& library) {
   if (file == nullptr || !file->damage.empty() || file->linkage.machine != machine_) {
     const auto kind = file == nullptr ? LoadFault::Kind::missing : LoadFault::Kind::damaged;
     result.faults.push_back({kind, library.filename(), library,
- std::make_shared<const std::vector<SearchPlace>>(), opened});
+                             std::make_shared<const std::vector<SearchPlace>>(), opened});
     return result;
   }
   for (const LoadedLibrary& other : loaded_) {
@@ -42,8 +42,7 @@ LoadResult Loader::open(const fs::path& library) {
   return result;
 }
 
-std::vector<LoadedLibrary> Loader::copies(const std::string& name,
-                                          const SearchPlaces& places,
+std::vector<LoadedLibrary> Loader::copies(const std::string& name, const SearchPlaces& places,
                                           bool first_only) const {
   std::vector<LoadedLibrary> found;
   const auto consider = [&](const fs::path& path, const std::string& reason) {
@@ -60,7 +59,9 @@ std::vector<LoadedLibrary> Loader::copies(const std::string& name,
   const bool has_system = !places->empty() && !places->back().folder.empty();
   for (const SearchPlace& place : *places) {
     if (!place.folder.empty()) {
-      for (const std::string& sub : setup_.subfolders) consider(place.folder / sub / name, place.reason);
+      if (!setup_.is_folder(place.folder)) continue;
+      for (const std::string& sub : setup_.subfolders)
+        consider(place.folder / sub / name, place.reason);
       continue;
     }
     for (auto [entry, end] = setup_.cache.equal_range(name); entry != end; ++entry) {
@@ -89,11 +90,13 @@ SearchPlaces Loader::places_for(std::size_t index) const {
     }
     if (started_ && top != 0) add_own(loaded_[0], DT_RPATH);
   }
-  add_places(places, replace_all(setup_.library_path, ";", ":"), loaded_[0].path, "LD_LIBRARY_PATH");
+  add_places(places, replace_all(setup_.library_path, ";", ":"), loaded_[0].path,
+             "LD_LIBRARY_PATH");
   add_own(library, DT_RUNPATH);
   places.push_back({"", "ld.so.cache"});
   for (const std::string& folder : setup_.system_folders) {
-    if (!library.file->linkage.skips_system_folders) places.push_back({folder, "the system's folders"});
+    if (!library.file->linkage.skips_system_folders)
+      places.push_back({folder, "the system's folders"});
   }
   return std::make_shared<const std::vector<SearchPlace>>(std::move(places));
 }
@@ -127,8 +130,7 @@ std::optional<std::size_t> Loader::find_loaded(const std::string& name) const {
 }
 
 std::optional<std::size_t> Loader::resolve(const std::string& name, std::size_t needed_by,
-                                           const SearchPlaces& places,
-                                           LoadResult& result) {
+                                           const SearchPlaces& places, LoadResult& result) {
   if (name.empty()) return std::nullopt;
   if (const std::optional<std::size_t> index = find_loaded(name)) return index;
   const fs::path user = loaded_[needed_by].path;

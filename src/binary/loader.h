@@ -29,6 +29,8 @@ struct LoaderSetup {
   Strings system_folders;
   std::string lib;       // The value of $LIB.
   std::string platform;  // The value of $PLATFORM.
+  // Spares trying the subfolders of the many folders that do not exist.
+  std::function<bool(const fs::path&)> is_folder = [](const fs::path&) { return true; };
 };
 
 struct SearchPlace {
@@ -54,9 +56,9 @@ struct LoadFault {
   Kind kind;
   std::string name;  // As `needed_by` asks for it.
   fs::path needed_by;
-  SearchPlaces places;  // Where it is looked for.
-  LoadedLibrary found = {};         // Unless it is missing.
-  Strings versions = {};            // Those that `found` lacks.
+  SearchPlaces places;       // Where it is looked for.
+  LoadedLibrary found = {};  // Unless it is missing.
+  Strings versions = {};     // Those that `found` lacks.
 };
 
 // A name that was settled by one file, with the places where its search would have gone on.

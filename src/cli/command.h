@@ -31,6 +31,10 @@ class Invocation {
   bool has(const std::string& name) const { return given_.contains(name); }
   Strings all(const std::string& name) const { return has(name) ? given_.at(name) : Strings(); }
   std::string one(const std::string& name) const { return has(name) ? given_.at(name).back() : ""; }
+  // The option as a whole number.
+  int count(const std::string& name, int otherwise, int least = 1) const;
+  // --python, else the workspace's, else the usual one.
+  fs::path python() const;
   // The options that stand for settings.
   const SettingValues& settings() const { return settings_; }
   Workspace workspace() const { return Workspace::find(fs::current_path(), settings_); }
@@ -53,6 +57,10 @@ inline Option dry_run_option() {
   return {"--dry-run", "", "Print the commands and change nothing"};
 }
 inline Option json_option() { return {"--json", "", "Print the result as JSON"}; }
+inline Option python_option() {
+  return {"--python", "EXE",
+          "Use this Python or environment; by default, the workspace's or the active one"};
+}
 inline Option profile_option() {
   return {"--profile", "NAME", "Build with this profile", "profile"};
 }
@@ -88,6 +96,8 @@ Subcommand config_command();
 Subcommand run_command();
 Subcommand debug_command();
 Subcommand patches_command();
+Subcommand doctor_command();
+Subcommand plugin_command();
 Subcommand wheel_command();
 Subcommand compile_commands_command();
 Subcommand completion_command();

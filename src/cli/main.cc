@@ -8,7 +8,8 @@ namespace jaxstack {
 namespace {
 
 void add_option(CLI::App& app, const Option& option) {
-  const std::string names = option.aliases.empty() ? option.name : option.name + "," + option.aliases;
+  const std::string names =
+      option.aliases.empty() ? option.name : option.name + "," + option.aliases;
   CLI::Option* added =
       option.value.empty()
           ? app.add_flag(names)->description(option.help)->disable_flag_override()
@@ -137,20 +138,10 @@ Exit run(const Strings& arguments) {
 }  // namespace
 
 std::vector<Subcommand> subcommands() {
-  return {new_command(),
-          develop_command(),
-          refresh_command(),
-          run_command(),
-          debug_command(),
-          status_command(),
-          build_command(),
-          install_command(),
-          clean_command(),
-          patches_command(),
-wheel_command(),
-          compile_commands_command(),
-          config_command(),
-          completion_command()};
+  return {new_command(),   develop_command(),          refresh_command(), run_command(),
+          debug_command(), status_command(),           build_command(),   install_command(),
+          clean_command(), patches_command(),          doctor_command(),  plugin_command(),
+          wheel_command(), compile_commands_command(), config_command(),  completion_command()};
 }
 
 }  // namespace jaxstack

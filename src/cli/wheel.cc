@@ -16,10 +16,32 @@ void show_verdict(const Verdict& verdict) {
   if (!verdict.limits.empty()) show_field("limited by", verdict.limits[0].describe());
   std::map<std::string, Strings> by_kind;
   for (const auto& [name, library] : verdict.external) {
-    by_kind[library.is_stray() ? "stray" : library.vendor.empty() ? "excluded" : library.vendor].push_back(name);
+    by_kind[library.is_stray()       ? "stray"
+            : library.vendor.empty() ? "excluded"
+                                     : library.vendor]
+        .push_back(name);
   }
-  for (const auto& [kind, names] : by_kind) show_field("external", fmt::format("{}: {}", kind, join(names, ", ")));
+  for (const auto& [kind, names] : by_kind)
+    show_field("external", fmt::format("{}: {}", kind, join(names, ", ")));
   if (verdict.isa_level > 1) show_field("ISA level", fmt::format("x86-64-v{}", verdict.isa_level));
+}
+
+void show_search_paths(const WheelContents& wheel, std::int64_t tag, bool verbose) {
+  const char* label = tag == DT_RPATH ? "RPATH" : "RUNPATH";
+  Strings entries;
+  for (const WheelBinary& binary : wheel.binaries) {
+    const SearchPath& path = binary.linkage.search_path;
+    if (path.tag != tag) continue;
+    if (verbose) show_field(label, fmt::format("{}: {}", binary.path, path.value));
+    append(entries, split(path.value, ":"));
+  }
+  // Bazel leaves hundreds of long entries, and the shortest say most.
+  std::sort(entries.begin(), entries.end(), [](const std::string& a, const std::string& b) {
+    return a.size() != b.size() ? a.size() < b.size() : a < b;
+  });
+  entries.erase(std::unique(entries.begin(), entries.end()), entries.end());
+  if (!verbose)
+    show_field(label, summarize(entries) + (entries.size() > 3 ? " (-v lists all)" : ""));
 }
 
 void show_audit(const WheelAudit& audit, bool verbose) {
@@ -28,19 +50,8 @@ void show_audit(const WheelAudit& audit, bool verbose) {
   if (audit.verdict) show_verdict(*audit.verdict);
   const std::set<std::string> targets = audit.gpu_targets();
   show_field("GPU targets", join({targets.begin(), targets.end()}, ", "));
-  std::map<std::pair<std::string, std::string>, Strings> by_path;
-  for (const WheelBinary& binary : audit.contents.binaries) {
-    const SearchPath& path = binary.linkage.search_path;
-    if (path.tag == DT_NULL) continue;
-    // Bazel's own entries, which come first and are many, lead nowhere outside its sandbox.
-    Strings entries = split(path.value, ":");
-    const std::size_t count = entries.size();
-    if (!verbose && count > 4) entries = {fmt::format("{} entries, the last {}", count, entries.back())};
-    by_path[{path.tag == DT_RPATH ? "RPATH" : "RUNPATH", join(entries, ":")}].push_back(binary.path);
-  }
-  for (const auto& [path, files] : by_path) {
-    show_field(path.first, fmt::format("{} ({})", path.second, summarize(files, verbose ? files.size() : 1)));
-  }
+  for (const std::int64_t tag : {DT_RUNPATH, DT_RPATH})
+    show_search_paths(audit.contents, tag, verbose);
   for (const std::string& problem : audit.problems) {
     Console::result(fmt::format("  {}      {}", Console::styled(Style::red, "problem"), problem));
   }
@@ -49,7 +60,8 @@ void show_audit(const WheelAudit& audit, bool verbose) {
 
 Exit run_audit(const Invocation& call, const std::vector<fs::path>& files) {
   for (const char* option : {"--plat", "--wheel-dir", "--runpath"}) {
-    if (call.has(option)) throw usage_error(fmt::format("{} is for `wheel repair`", option), "leave it out");
+    if (call.has(option))
+      throw usage_error(fmt::format("{} is for `wheel repair`", option), "leave it out");
   }
   Json result = Json::array();
   bool sound = true;
@@ -87,7 +99,8 @@ Exit run_repair(const Invocation& call, const std::vector<fs::path>& files) {
 Exit run_wheel(const Invocation& call) {
   const Strings names = call.all("file");
   if (names.empty()) {
-    throw usage_error("no wheel was named", fmt::format("for example: jaxstack wheel {} dist/*.whl", call.one("action")));
+    throw usage_error("no wheel was named",
+                      fmt::format("for example: jaxstack wheel {} dist/*.whl", call.one("action")));
   }
   const std::vector<fs::path> files(names.begin(), names.end());
   return call.one("action") == "audit" ? run_audit(call, files) : run_repair(call, files);
@@ -105,7 +118,10 @@ Subcommand wheel_command() {
             .help = "Let a library stay external, as ROCm's and CUDA's do; takes patterns",
             .many = true},
            {"--plat", "TAG", "repair: the platform; by default, the oldest that the wheel meets"},
-           {.name = "--wheel-dir", .value = "DIR", .help = "repair: where to write; by default, wheelhouse", .aliases = "-w"},
+           {.name = "--wheel-dir",
+            .value = "DIR",
+            .help = "repair: where to write; by default, wheelhouse",
+            .aliases = "-w"},
            {"--runpath", "PATH", "repair: give every shared library this RUNPATH"},
            json_option(),
            dry_run_option()},

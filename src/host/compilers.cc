@@ -3,7 +3,6 @@
 #include <sys/utsname.h>
 
 #include <map>
-#include <set>
 
 namespace jaxstack {
 
@@ -40,18 +39,6 @@ Strings address_sanitizer_runtime(const Runner& runner, const std::string& compi
   }
   throw Error(fmt::format("{} has no AddressSanitizer runtime ({})", compiler, names[0]),
               is_clang ? "install libclang-rt-dev of its version" : "install libasan");
-}
-
-Strings detect_cuda_capabilities(const Runner& runner) {
-  if (!find_program("nvidia-smi")) return {};
-  const Outcome outcome =
-      runner.query({{"nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"}});
-  std::set<std::string> capabilities;
-  for (const std::string& line : split(outcome.ok() ? outcome.out : "", "\n")) {
-    const std::vector<int> numbers = version_numbers(trim(line));
-    if (numbers.size() == 2) capabilities.insert(fmt::format("sm_{}{}", numbers[0], numbers[1]));
-  }
-  return {capabilities.begin(), capabilities.end()};
 }
 
 }  // namespace jaxstack

@@ -16,7 +16,4 @@ std::optional<fs::path> find_clang(const std::string& search_path,
 // compiler.
 Strings address_sanitizer_runtime(const Runner& runner, const std::string& compiler);
 
-// "sm_90" for each kind of NVIDIA GPU present.
-Strings detect_cuda_capabilities(const Runner& runner);
-
 }  // namespace jaxstack

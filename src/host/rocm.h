@@ -20,10 +20,4 @@ std::optional<fs::path> find_system_rocm(const fs::path& opt = "/opt");
 // The ROCm that pip installed, whose `rocm-sdk` is in one of these folders.
 std::optional<fs::path> find_pip_rocm(const Runner& runner, const std::string& search_path);
 
-// "gfx90a" for KFD's 90010.
-std::string gfx_name(int target_version);
-
-// The architectures of the discrete GPUs, or without any those of the integrated ones.
-Strings detect_gfx_targets(const fs::path& topology = "/sys/class/kfd/kfd/topology");
-
 }  // namespace jaxstack

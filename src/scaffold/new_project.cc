@@ -2,8 +2,7 @@
 
 #include <cctype>
 
-#include "host/compilers.h"
-#include "host/rocm.h"
+#include "host/gpus.h"
 #include "tools/bazel.h"
 #include "tools/git.h"
 #include "util/embedded.h"

@@ -17,6 +17,43 @@ std::string run_script(const fs::path& python, const std::string& flag, const st
 
 }  // namespace
 
+fs::path choose_python(const std::string& name) {
+  const std::string active = environment_variable("VIRTUAL_ENV");
+  const std::string named = name.starts_with('~') ? resolve_path("/", name).string() : name;
+  Strings candidates = {named, named + "/bin/python"};
+  if (name.empty())
+    candidates = {active.empty() ? "python" : active + "/bin/python", "python", "python3"};
+  for (const std::string& candidate : candidates) {
+    if (const std::optional<fs::path> found = find_program(candidate)) return *found;
+  }
+  throw usage_error(
+      name.empty() ? "there is no Python on PATH" : fmt::format("there is no Python at `{}`", name),
+      "name an interpreter or an environment's folder with --python");
+}
+
+std::string ScriptResult::failure() const {
+  Strings lines = split(outcome.err, "\r\n");
+  constexpr std::ptrdiff_t kMostLines = 12;
+  lines.erase(lines.begin(), lines.end() - std::min(kMostLines, std::ssize(lines)));
+  lines.insert(lines.begin(), describe_status(outcome.status));
+  return join(lines, "\n  ");
+}
+
+ScriptResult run_python_script(const fs::path& python, const std::string& script,
+                               const Strings& arguments, const Variables& env) {
+  Strings argv = {python, "-B", "-c", std::string(embedded_folder("runtime/python").at(script))};
+  append(argv, arguments);
+  ScriptResult result = {nullptr, Runner().query({argv, {}, env})};
+  // Start-up hooks and plugins print lines of their own.
+  constexpr std::string_view kMark = "jaxstack-answer ";
+  for (const std::string& line : split(result.outcome.out, "\n")) {
+    if (line.starts_with(kMark))
+      result.answer = Json::parse(line.substr(kMark.size()), nullptr, false);
+  }
+  if (!result.answer.is_object()) result.answer = nullptr;
+  return result;
+}
+
 Python Python::describe(const AnswerCache& cache, const fs::path& executable) {
   const Json key = {executable, file_signature(executable),
                     file_signature(executable.parent_path().parent_path() / "pyvenv.cfg")};

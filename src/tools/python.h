@@ -8,6 +8,23 @@
 
 namespace jaxstack {
 
+// The interpreter of this name, path or environment folder. Without one, that of the active
+// environment, else the first on PATH.
+fs::path choose_python(const std::string& name);
+
+// How one of the scripts in runtime/python ended. Its answer is null if it gave none.
+struct ScriptResult {
+  Json answer;
+  Outcome outcome;
+
+  // "it crashed with signal 11 (Segmentation fault)", and the end of what it printed.
+  std::string failure() const;
+};
+
+// Runs the script in a child, so that whatever it loads may crash.
+ScriptResult run_python_script(const fs::path& python, const std::string& script,
+                               const Strings& arguments = {}, const Variables& env = {});
+
 // An interpreter, as it describes itself.
 struct Python {
   fs::path executable;

@@ -1,6 +1,7 @@
 #include "util/file.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
@@ -184,6 +185,14 @@ std::vector<fs::path> list_directory(const fs::path& directory) {
   std::vector<fs::path> entries(fs::directory_iterator(directory, ignored), {});
   std::sort(entries.begin(), entries.end());
   return entries;
+}
+
+std::vector<fs::path> glob_paths(const std::string& pattern) {
+  glob_t matches{};
+  glob(pattern.c_str(), 0, nullptr, &matches);
+  std::vector<fs::path> paths(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+  globfree(&matches);
+  return paths;
 }
 
 fs::path resolve_path(const fs::path& base, const std::string& path) {

@@ -75,6 +75,9 @@ std::int64_t change_time(const struct stat& info);
 // A folder's entries in order; none if it cannot be listed.
 std::vector<fs::path> list_directory(const fs::path& directory);
 
+// The paths that match a shell pattern, in order.
+std::vector<fs::path> glob_paths(const std::string& pattern);
+
 // Absolute and normal, with `~` expanded and no trailing slash. Symbolic links are kept.
 fs::path resolve_path(const fs::path& base, const std::string& path);
 // The path below `base` if it is there, else the path itself.

@@ -9,6 +9,7 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <system_error>
 
 #include "util/interrupt.h"
@@ -164,6 +165,18 @@ std::string Command::display() const {
   return cwd.empty() ? line : fmt::format("(cd {} && {})", shell_quote(cwd.string()), line);
 }
 
+std::string describe_status(int status) {
+  const char* signal = status > 128 ? sigabbrev_np(status - 128) : nullptr;
+  return signal == nullptr ? fmt::format("it ended with status {}", status)
+                           : fmt::format("it was killed by SIG{}", signal);
+}
+
+Runner Runner::rehearsal() {
+  Runner runner(Console(Verbosity::quiet), true);
+  runner.silent_ = true;
+  return runner;
+}
+
 Outcome Runner::query(const Command& command) const {
   if (console_.verbose()) Console::relay("+ " + command.display());
   Outcome outcome;
@@ -181,7 +194,7 @@ std::string Runner::query_or_throw(const Command& command, std::string_view fail
 
 bool Runner::announce(const Command& command) const {
   if (dry_run_) {
-    Console::result(command.display());
+    if (!silent_) Console::result(command.display());
   } else if (console_.verbose()) {
     Console::relay("+ " + command.display());
   }
@@ -227,13 +240,22 @@ void Runner::exec(const Command& command) const {
 }
 
 bool Runner::skips(std::string_view action) const {
-  if (dry_run_) Console::result("# " + replace_all(std::string(action), "\n", " "));
+  if (dry_run_ && !silent_) Console::result("# " + replace_all(std::string(action), "\n", " "));
   return dry_run_;
 }
 
 std::string environment_variable(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   return value == nullptr ? "" : value;
+}
+
+Variables current_environment() {
+  Variables variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    variables.emplace(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
+  }
+  return variables;
 }
 
 std::optional<fs::path> find_program(const std::string& name, const std::string& search_path) {

@@ -33,6 +33,9 @@ struct Outcome {
   bool ok() const { return status == 0; }
 };
 
+// "it ended with status 3", or "it was killed by SIGSEGV".
+std::string describe_status(int status);
+
 using LineHandler = std::function<void(std::string_view)>;
 
 // The one place that starts processes. Children die with this process.
@@ -40,6 +43,9 @@ class Runner {
  public:
   explicit Runner(Console console = Console(), bool dry_run = false)
       : console_(console), dry_run_(dry_run) {}
+
+  // A dry run that prints nothing, for finding out what would fail.
+  static Runner rehearsal();
 
   const Console& console() const { return console_; }
   bool dry_run() const { return dry_run_; }
@@ -67,10 +73,12 @@ class Runner {
 
   Console console_;
   bool dry_run_;
+  bool silent_ = false;
 };
 
 // The variable's value; "" if it is not set.
 std::string environment_variable(const std::string& name);
+Variables current_environment();
 
 // An absolute path for a program's name or path.
 std::optional<fs::path> find_program(const std::string& name,

@@ -19,7 +19,8 @@ Strings tag_problems(const WheelContents& wheel, const Verdict& verdict) {
   }
   Strings problems;
   for (const std::string& objection : verdict.objections(promised)) {
-    problems.push_back(fmt::format("it is tagged {}, but {}", verdict.policies.tag(promised), objection));
+    problems.push_back(
+        fmt::format("it is tagged {}, but {}", verdict.policies.tag(promised), objection));
   }
   return problems;
 }
@@ -38,7 +39,9 @@ Json binary_json(const WheelBinary& binary) {
 
 }  // namespace
 
-std::string WheelAudit::platform() const { return verdict ? verdict->platform() : contents.name.platforms[0]; }
+std::string WheelAudit::platform() const {
+  return verdict ? verdict->platform() : contents.name.platforms[0];
+}
 
 std::set<std::string> WheelAudit::gpu_targets() const {
   std::set<std::string> targets;
@@ -61,12 +64,14 @@ Json WheelAudit::to_json() const {
                  {"gpu_targets", gpu_targets()},
                  {"binaries", Json::array()},
                  {"problems", problems}};
-  for (const WheelBinary& binary : contents.binaries) result["binaries"].push_back(binary_json(binary));
+  for (const WheelBinary& binary : contents.binaries)
+    result["binaries"].push_back(binary_json(binary));
   if (!verdict) return result;
   if (verdict->isa_level > 0) result["isa_level"] = verdict->isa_level;
   for (const Limit& limit : verdict->limits) {
     if (limit.glibc != verdict->glibc()) break;
-    result["limited_by"].push_back({{"file", limit.file}, {"needs", limit.what}, {"symbol", text_or_null(limit.symbol)}});
+    result["limited_by"].push_back(
+        {{"file", limit.file}, {"needs", limit.what}, {"symbol", text_or_null(limit.symbol)}});
   }
   for (const auto& [name, library] : verdict->external) {
     result["external_libraries"].push_back({{"name", name},
@@ -82,14 +87,16 @@ std::vector<WheelAudit> audit_wheels(const std::vector<fs::path>& files, const S
   audits.reserve(files.size());
   std::vector<const WheelContents*> wheels;
   for (const fs::path& file : files) {
-    WheelAudit& audit = audits.emplace_back(WheelAudit{WheelContents::read(file, true), std::nullopt, {}});
+    WheelAudit& audit =
+        audits.emplace_back(WheelAudit{WheelContents::read(file, true), std::nullopt, {}});
     audit.verdict = Verdict::of(audit.contents, excludes);
     audit.problems = audit.contents.record_problems();
     append(audit.problems, audit.contents.naming_problems());
     if (audit.verdict) append(audit.problems, tag_problems(audit.contents, *audit.verdict));
     wheels.push_back(&audit.contents);
   }
-  for (const auto& [index, problem] : conflicts_among(wheels)) audits[index].problems.push_back(problem);
+  for (const auto& [index, problem] : conflicts_among(wheels))
+    audits[index].problems.push_back(problem);
   return audits;
 }
 

@@ -24,7 +24,8 @@ std::optional<WheelBinary> read_binary(const MemberReader& reader, const std::st
   static const Policies policies = *Policies::of("x86_64");
   WheelBinary binary = {path, Linkage::read(elf), {}, {}, {}};
   for_each_import(elf, binary.linkage, [&](const Import& import) {
-    if (import.version != nullptr) binary.symbol_of_version.try_emplace(import.version->version, import.name);
+    if (import.version != nullptr)
+      binary.symbol_of_version.try_emplace(import.version->version, import.name);
     if (!import.weak && (policies.restricts(import.name) || import.name == "PyFPE_jbuf")) {
       binary.restricted_imports.emplace_back(import.name);
     }
@@ -47,7 +48,8 @@ WheelContents WheelContents::read(const fs::path& file, bool with_gpu_targets) {
 
   wheel.files.resize(members.size());
   std::vector<std::optional<WheelBinary>> binaries(members.size());
-  std::vector<std::optional<Archive>> archives(std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, kMaxReaders));
+  std::vector<std::optional<Archive>> archives(
+      std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, kMaxReaders));
   in_parallel(members.size(), archives.size(), [&](std::size_t item, std::size_t worker) {
     if (worker != 0 && !archives[worker]) archives[worker].emplace(file);
     const std::size_t index = largest_first[item];
@@ -91,12 +93,15 @@ Strings WheelContents::record_problems() const {
     // With a stronger hash than SHA-256, which is rare, the size and the archive's CRC must do.
     const bool stronger = claim.hash.starts_with("sha384=") || claim.hash.starts_with("sha512=");
     const bool same_hash = stronger || claim.hash == file.hash || claim.hash == file.hash + "=";
-    if (!same_hash || (!claim.size.empty() && claim.size != file.size)) different.push_back(file.path);
+    if (!same_hash || (!claim.size.empty() && claim.size != file.size))
+      different.push_back(file.path);
   }
   Strings problems;
-  if (!different.empty()) problems.push_back("RECORD has another hash or size for " + summarize(different));
+  if (!different.empty())
+    problems.push_back("RECORD has another hash or size for " + summarize(different));
   if (!unlisted.empty()) problems.push_back("RECORD does not list " + summarize(unlisted));
-  if (!listed.empty()) problems.push_back("RECORD lists what is not there: " + summarize(keys_of(listed)));
+  if (!listed.empty())
+    problems.push_back("RECORD lists what is not there: " + summarize(keys_of(listed)));
   return problems;
 }
 
@@ -112,13 +117,16 @@ Strings WheelContents::naming_problems() const {
     // Some packers write the short form of a file name here too.
     const Strings parts = split(lower(value), "-");
     if (field != "tag" || parts.size() != 3 || value.size() > 256) continue;
-    const Strings tags = WheelName{"", "", "", split(parts[0], "."), split(parts[1], "."), split(parts[2], ".")}.tags();
+    const Strings tags =
+        WheelName{"", "", "", split(parts[0], "."), split(parts[1], "."), split(parts[2], ".")}
+            .tags();
     listed.insert(tags.begin(), tags.end());
   }
   const Strings named = name.tags();
   if (listed != std::set(named.begin(), named.end())) {
-    problems.push_back(fmt::format("its name has the tags {}, but its WHEEL file {}", summarize(named),
-                                   listed.empty() ? "none" : summarize({listed.begin(), listed.end()})));
+    problems.push_back(
+        fmt::format("its name has the tags {}, but its WHEEL file {}", summarize(named),
+                    listed.empty() ? "none" : summarize({listed.begin(), listed.end()})));
   }
   return problems;
 }

@@ -29,7 +29,9 @@ class MemberReader::Stream {
     isal_inflate_init(&now_.inflater);
   }
 
-  std::uint64_t piece_count() const { return std::max<std::uint64_t>(1, (member_.size + kPieceBytes - 1) / kPieceBytes); }
+  std::uint64_t piece_count() const {
+    return std::max<std::uint64_t>(1, (member_.size + kPieceBytes - 1) / kPieceBytes);
+  }
 
   // Stays valid while the piece after it is read.
   std::string_view piece(std::uint64_t number) {
@@ -58,13 +60,15 @@ class MemberReader::Stream {
     if (!member_.is_deflated) {
       now_.piece = number;
       now_.packed_offset = number * kPieceBytes;
-    } else if (after != notes_.begin() && (number < now_.piece || std::prev(after)->first > now_.piece)) {
+    } else if (after != notes_.begin() &&
+               (number < now_.piece || std::prev(after)->first > now_.piece)) {
       now_ = std::prev(after)->second;
       now_.packed_offset -= std::exchange(now_.inflater.avail_in, 0);
     } else {
       return;
     }
-    if (zip_fseek(packed_.get(), static_cast<zip_int64_t>(now_.packed_offset), SEEK_SET) != 0) throw damaged();
+    if (zip_fseek(packed_.get(), static_cast<zip_int64_t>(now_.packed_offset), SEEK_SET) != 0)
+      throw damaged();
   }
 
   void read_packed(void* buffer, std::uint64_t count) {
@@ -99,7 +103,8 @@ class MemberReader::Stream {
     held_[now_.piece % 2] = kNone;
     buffer.resize(std::min(kPieceBytes, member_.size - now_.piece * kPieceBytes));
     if (member_.is_deflated) {
-      if (piece_count() > 2 && now_.piece % (piece_count() / kMaxNotes + 1) == 0) notes_.try_emplace(now_.piece, now_);
+      if (piece_count() > 2 && now_.piece % (piece_count() / kMaxNotes + 1) == 0)
+        notes_.try_emplace(now_.piece, now_);
       char extra = 0;
       if (inflate(buffer.data(), buffer.size()) != buffer.size() ||
           (now_.piece + 1 == piece_count() && inflate(&extra, 1) != 0)) {
@@ -132,7 +137,8 @@ std::string MemberReader::name() const {
 }
 
 void MemberReader::read_at(std::uint64_t offset, void* buffer, std::size_t size) const {
-  if (offset > member_.size || size > member_.size - offset) throw Error(name() + " ends too early");
+  if (offset > member_.size || size > member_.size - offset)
+    throw Error(name() + " ends too early");
   for (std::size_t done = 0; done < size;) {
     const std::uint64_t at = offset + done;
     done += stream_->piece(at / Stream::kPieceBytes)

@@ -29,7 +29,8 @@ std::optional<Policies> Policies::of(const std::string& architecture) {
     const toml::table& policy = *node.as_table();
     const int glibc = policy["glibc"].value_or(0);
     // An architecture starts with the first policy that has versions for it.
-    if (!policies.glibcs_.empty() || policy.contains(architecture)) policies.glibcs_.push_back(glibc);
+    if (!policies.glibcs_.empty() || policy.contains(architecture))
+      policies.glibcs_.push_back(glibc);
     if (policy.contains("alias")) policies.aliases_[glibc] = policy["alias"].value_or("");
     for (const std::string& name : listed(policy, "libraries")) policies.libraries_[name] = glibc;
     for (const std::string& key : {std::string("versions"), architecture}) {
@@ -69,7 +70,8 @@ int Policies::for_symbol(const std::string& library, const std::string& symbol) 
 }
 
 std::string Policies::tag(int glibc) const {
-  return glibc == kNever ? "linux_" + architecture_ : fmt::format("manylinux_2_{}_{}", glibc, architecture_);
+  return glibc == kNever ? "linux_" + architecture_
+                         : fmt::format("manylinux_2_{}_{}", glibc, architecture_);
 }
 
 Strings Policies::tags(int glibc) const {
@@ -82,7 +84,8 @@ std::optional<int> Policies::glibc_of(const std::string& tag) const {
     if (tag == alias + "_" + architecture_) return glibc;
   }
   constexpr std::string_view kPrefix = "manylinux_2_";
-  const std::vector<int> numbers = version_numbers(tag.starts_with(kPrefix) ? tag.substr(kPrefix.size()) : "");
+  const std::vector<int> numbers =
+      version_numbers(tag.starts_with(kPrefix) ? tag.substr(kPrefix.size()) : "");
   const int glibc = numbers.empty() ? kNever : std::min(numbers[0], kNever);
   return tag == this->tag(glibc) ? std::optional(glibc) : std::nullopt;
 }

@@ -20,7 +20,9 @@ void plan_runpath(const std::string& runpath, RepairPlan& plan) {
   if (!runpath.empty()) plan.search_path = {DT_RUNPATH, runpath};
   for (WheelBinary& binary : plan.wheel.binaries) {
     Linkage& linkage = binary.linkage;
-    if (!linkage.is_dynamic || !linkage.interpreter.empty() || linkage.search_path == plan.search_path) continue;
+    if (!linkage.is_dynamic || !linkage.interpreter.empty() ||
+        linkage.search_path == plan.search_path)
+      continue;
     linkage.search_path = plan.search_path;
     plan.result.changed_libraries.push_back(binary.path);
   }
@@ -29,8 +31,9 @@ void plan_runpath(const std::string& runpath, RepairPlan& plan) {
 int chosen_glibc(const Verdict& verdict, const std::string& platform, const fs::path& file) {
   if (platform.empty()) return std::min(verdict.glibc(), Policies::kNever - 1);
   if (const std::optional<int> glibc = verdict.policies.glibc_of(lower(platform))) return *glibc;
-  throw usage_error(fmt::format("`{}` is not a platform for {}", platform, file.filename().string()),
-                    fmt::format("use one like --plat {}", verdict.policies.tag(28)));
+  throw usage_error(
+      fmt::format("`{}` is not a platform for {}", platform, file.filename().string()),
+      fmt::format("use one like --plat {}", verdict.policies.tag(28)));
 }
 
 void check_policy(const Verdict& verdict, int glibc, const RepairPlan& plan) {
@@ -40,23 +43,31 @@ void check_policy(const Verdict& verdict, int glibc, const RepairPlan& plan) {
   if (const Strings strays = verdict.strays(); !strays.empty()) {
     cures.push_back(fmt::format(
         "if every user will have it, pass --exclude {}; to bundle libraries into the wheel, use "
-        "`auditwheel repair`{}", join(strays, " --exclude "),
-        plan.result.changed_libraries.empty() ? "" : "; --runpath must lead to those that the wheel holds"));
+        "`auditwheel repair`{}",
+        join(strays, " --exclude "),
+        plan.result.changed_libraries.empty()
+            ? ""
+            : "; --runpath must lead to those that the wheel holds"));
   }
   if (verdict.glibc() > glibc) {
     cures.push_back("build it in a manylinux image, for the baseline CPU" +
-                    (verdict.glibc() == Policies::kNever ? "" : ", or pass --plat " + verdict.policies.tag(verdict.glibc())));
+                    (verdict.glibc() == Policies::kNever
+                         ? ""
+                         : ", or pass --plat " + verdict.policies.tag(verdict.glibc())));
   }
   throw Error(fmt::format("{} cannot be tagged {}:\n  {}", plan.wheel.file.string(),
                           glibc == Policies::kNever - 1 ? "manylinux" : verdict.policies.tag(glibc),
-                          join(objections, "\n  ")), join(cures, "; "));
+                          join(objections, "\n  ")),
+              join(cures, "; "));
 }
 
 RepairPlan plan_repair(const fs::path& file, const RepairOptions& options) {
-  RepairPlan plan = {WheelContents::read(file, false), WheelName::parse(file), {}, {file, {}, "any", {}, {}}};
+  RepairPlan plan = {
+      WheelContents::read(file, false), WheelName::parse(file), {}, {file, {}, "any", {}, {}}};
   if (const Strings problems = plan.wheel.record_problems(); !problems.empty()) {
-    throw Error(fmt::format("{} was changed after it was packed: {}", file.string(), join(problems, "; ")),
-                "if that was meant, unzip it and pack it with `python -m wheel pack`");
+    throw Error(
+        fmt::format("{} was changed after it was packed: {}", file.string(), join(problems, "; ")),
+        "if that was meant, unzip it and pack it with `python -m wheel pack`");
   }
   if (options.runpath) plan_runpath(*options.runpath, plan);
   if (const std::optional<Verdict> verdict = Verdict::of(plan.wheel, options.excludes)) {
@@ -81,7 +92,8 @@ std::string retagged(const RepairPlan& plan) {
   std::string text;
   for (const std::string& line : split(plan.wheel.info.wheel_text, "\r\n")) {
     if (lower(line).starts_with("tag:") || trim(line).empty()) continue;
-    const bool now_binary = lower(line).starts_with("root-is-purelib:") && !plan.wheel.binaries.empty();
+    const bool now_binary =
+        lower(line).starts_with("root-is-purelib:") && !plan.wheel.binaries.empty();
     text += (now_binary ? "Root-Is-Purelib: false" : line) + "\n";
   }
   for (const std::string& tag : plan.name.tags()) text += "Tag: " + tag + "\n";
@@ -100,7 +112,8 @@ void edit_library(const MemberReader& library, const SearchPath& wanted, const f
     library.read_at(at, piece.data(), piece.size());
     original.write_at(at, piece);
   }
-  const std::string digest = copy_with_edits(original, plan_search_path(ElfFile(library), wanted), edited);
+  const std::string digest =
+      copy_with_edits(original, plan_search_path(ElfFile(library), wanted), edited);
   entry.set_content(digest, edited.size());
 }
 
@@ -117,7 +130,8 @@ void write_repaired(const RepairPlan& plan) {
     for (std::size_t i = 0; i < source.members().size(); ++i) {
       const Member& member = source.members()[i];
       // A signature of the old RECORD would be wrong.
-      const bool is_record = contains({info + "RECORD", info + "RECORD.jws", info + "RECORD.p7s"}, member.name);
+      const bool is_record =
+          contains({info + "RECORD", info + "RECORD.jws", info + "RECORD.p7s"}, member.name);
       if (member.name.starts_with(info) != metadata || is_record) continue;
       RecordEntry& entry = record.emplace_back(plan.wheel.files.at(i));
       if (member.name == info + "WHEEL") {
@@ -148,12 +162,14 @@ std::vector<RepairedWheel> repair_wheels(const Runner& runner, const std::vector
   for (const fs::path& file : files) {
     const fs::path& output = plans.emplace_back(plan_repair(file, options)).result.file;
     if (const auto [other, is_first] = sources.emplace(output, file); !is_first) {
-      throw usage_error(fmt::format("{} and {} would both become {}", other->second.string(), file.string(), output.string()),
+      throw usage_error(fmt::format("{} and {} would both become {}", other->second.string(),
+                                    file.string(), output.string()),
                         "leave one out");
     }
     for (const fs::path& input : files) {
       if (fs::exists(output) && fs::exists(input) && fs::equivalent(output, input)) {
-        throw usage_error(fmt::format("the result would replace {}", input.string()), "name another folder with -w");
+        throw usage_error(fmt::format("the result would replace {}", input.string()),
+                          "name another folder with -w");
       }
     }
   }

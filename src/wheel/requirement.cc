@@ -15,10 +15,11 @@ Strings marker_tokens(const std::string& marker) {
   for (std::size_t at = 0; (at = marker.find_first_not_of(" \t", at)) != std::string::npos;) {
     const char first = marker[at];
     const bool quoted = first == '"' || first == '\'';
-    const std::size_t end = quoted                             ? marker.find(first, at + 1)
-                            : first == '(' || first == ')'     ? at + 1
-                            : contains(kOperators, {&first, 1}) ? marker.find_first_not_of(kOperators, at)
-                                                               : marker.find_first_of(" \t()<>=!~'\"", at);
+    const std::size_t end = quoted                         ? marker.find(first, at + 1)
+                            : first == '(' || first == ')' ? at + 1
+                            : contains(kOperators, {&first, 1})
+                                ? marker.find_first_not_of(kOperators, at)
+                                : marker.find_first_of(" \t()<>=!~'\"", at);
     tokens.push_back(marker.substr(at, end - at));
     at = std::min(end, marker.size()) + (quoted ? 1 : 0);
   }
@@ -28,13 +29,17 @@ Strings marker_tokens(const std::string& marker) {
 std::optional<std::string> marker_value(const std::string& token, const InstallTarget& target) {
   if (token[0] == '"' || token[0] == '\'') return token.substr(1);
   const std::string python = target.python.substr(0, target.python.find('t'));
-  const std::map<std::string, std::string> known = {
-      {"os_name", "posix"},           {"sys_platform", "linux"},
-      {"platform_system", "Linux"},   {"platform_machine", target.architecture},
-      {"implementation_name", "cpython"}, {"platform_python_implementation", "CPython"},
-      {"python_version", python},     {"python_full_version", python}};
+  const std::map<std::string, std::string> known = {{"os_name", "posix"},
+                                                    {"sys_platform", "linux"},
+                                                    {"platform_system", "Linux"},
+                                                    {"platform_machine", target.architecture},
+                                                    {"implementation_name", "cpython"},
+                                                    {"platform_python_implementation", "CPython"},
+                                                    {"python_version", python},
+                                                    {"python_full_version", python}};
   const auto found = known.find(token);
-  return found == known.end() || found->second.empty() ? std::nullopt : std::optional(found->second);
+  return found == known.end() || found->second.empty() ? std::nullopt
+                                                       : std::optional(found->second);
 }
 
 // `words` are a value, an operator of one or two words, and a value.
@@ -44,8 +49,10 @@ bool comparison_holds(const Strings& words, const InstallTarget& target) {
   const std::optional<std::string> right = marker_value(words.back(), target);
   if (!left || !right) return false;
   const std::string& operation = words[1];
-  if (operation == "in" || operation == "not") return contains(*right, *left) == (operation == "in");
-  if (const std::optional<Version> version = Version::parse(*left)) return version->satisfies(operation + *right);
+  if (operation == "in" || operation == "not")
+    return contains(*right, *left) == (operation == "in");
+  if (const std::optional<Version> version = Version::parse(*left))
+    return version->satisfies(operation + *right);
   return operation == (*left == *right ? "==" : "!=");
 }
 
@@ -54,7 +61,8 @@ bool comparison_holds(const Strings& words, const InstallTarget& target) {
 Requirement Requirement::parse(const std::string& text) {
   const std::size_t semicolon = std::min(text.find(';'), text.size());
   const std::string head = text.substr(0, semicolon);
-  const std::size_t start = contains(head, "@") ? head.size() : std::min(head.find_first_of("<>=!~"), head.size());
+  const std::size_t start =
+      contains(head, "@") ? head.size() : std::min(head.find_first_of("<>=!~"), head.size());
   return {requirement_name(head), trim(replace_all(head.substr(start), ")", "")),
           trim(text.substr(std::min(semicolon + 1, text.size())))};
 }

@@ -23,7 +23,8 @@ std::map<std::string, Strings> unresolved_libraries(const WheelContents& wheel) 
   // A dependency may rely on the RPATH of its user, so users go first.
   for (const bool dependencies : {false, true}) {
     for (const auto& [path, file] : files) {
-      if (needed.contains(path.filename()) != dependencies || reached.contains(file.identity)) continue;
+      if (needed.contains(path.filename()) != dependencies || reached.contains(file.identity))
+        continue;
       const LoadResult result = Loader({}, lookup, file.linkage.machine).open(path);
       for (const Binding& binding : result.bindings) reached.insert(binding.found.file->identity);
       for (const LoadFault& fault : result.faults) {
@@ -46,13 +47,15 @@ std::vector<Limit> limits_of(const WheelBinary& binary, const Policies& policies
                       symbol == binary.symbol_of_version.end() ? "" : symbol->second});
   }
   for (const std::string& symbol : binary.restricted_imports) {
-    if (symbol == "PyFPE_jbuf") limits.push_back({Policies::kNever, binary.path, "Python's fpectl", symbol});
+    if (symbol == "PyFPE_jbuf")
+      limits.push_back({Policies::kNever, binary.path, "Python's fpectl", symbol});
     for (const std::string& library : binary.linkage.needed) {
       limits.push_back({policies.for_symbol(library, symbol), binary.path, library, symbol});
     }
   }
   if (binary.linkage.isa_level > 1) {
-    limits.push_back({Policies::kNever, binary.path, fmt::format("x86-64-v{}", binary.linkage.isa_level), ""});
+    limits.push_back(
+        {Policies::kNever, binary.path, fmt::format("x86-64-v{}", binary.linkage.isa_level), ""});
   }
   return limits;
 }
@@ -69,14 +72,16 @@ std::optional<Verdict> Verdict::of(const WheelContents& wheel, const Strings& ex
   const std::optional<Policies> policies = Policies::of(wheel.architecture);
   if (!policies) {
     throw Error(fmt::format("{} is for {}, and only x86_64 and aarch64 can be judged",
-                            wheel.file.string(), wheel.architecture), "use auditwheel for it");
+                            wheel.file.string(), wheel.architecture),
+                "use auditwheel for it");
   }
   Verdict verdict = {*policies, {}, {}, 0};
   std::map<std::string, Limit> limits;  // One example of each.
   for (const WheelBinary& binary : wheel.binaries) {
     verdict.isa_level = std::max(verdict.isa_level, binary.linkage.isa_level);
     for (const Limit& limit : limits_of(binary, *policies)) {
-      if (limit.glibc > policies->oldest()) limits.emplace(limit.what + (limit.what.starts_with("lib") ? limit.symbol : ""), limit);
+      if (limit.glibc > policies->oldest())
+        limits.emplace(limit.what + (limit.what.starts_with("lib") ? limit.symbol : ""), limit);
     }
   }
   for (const auto& [name, users] : unresolved_libraries(wheel)) {
@@ -103,7 +108,9 @@ std::string Verdict::platform() const {
   return policies.tag(self_contained ? glibc() : Policies::kNever);
 }
 
-std::string Verdict::best_platform() const { return policies.tag(strays().empty() ? glibc() : Policies::kNever); }
+std::string Verdict::best_platform() const {
+  return policies.tag(strays().empty() ? glibc() : Policies::kNever);
+}
 
 Strings Verdict::strays() const {
   Strings names;
@@ -117,14 +124,16 @@ Strings Verdict::objections(int policy) const {
   Strings reasons;
   if (policy == Policies::kNever) return reasons;
   for (const std::string& name : strays()) {
-    reasons.push_back(fmt::format("{} needs {}, which is neither found in the wheel nor part of manylinux",
-                                  summarize(external.at(name).needed_by, 1), name));
+    reasons.push_back(
+        fmt::format("{} needs {}, which is neither found in the wheel nor part of manylinux",
+                    summarize(external.at(name).needed_by, 1), name));
   }
   for (const Limit& limit : limits) {
     if (limit.glibc <= policy) break;
     reasons.push_back(fmt::format("{}, which {}", limit.describe(),
-                                  limit.glibc == Policies::kNever ? "no manylinux allows"
-                                                                  : "takes " + policies.tag(limit.glibc)));
+                                  limit.glibc == Policies::kNever
+                                      ? "no manylinux allows"
+                                      : "takes " + policies.tag(limit.glibc)));
   }
   return reasons;
 }

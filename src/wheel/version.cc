@@ -25,11 +25,14 @@ std::optional<Version> Version::parse(const std::string& text) {
   Version version;
   version.text_ = lower(trim(text));
   std::smatch parts;
-  if (version.text_.size() > kLongest || !std::regex_match(version.text_, parts, form)) return std::nullopt;
+  if (version.text_.size() > kLongest || !std::regex_match(version.text_, parts, form))
+    return std::nullopt;
   const auto number = [&](std::size_t part) { return std::stoll("0" + parts.str(part)); };
   version.epoch_ = number(1);
-  for (const std::string& piece : split(parts.str(2), ".")) version.release_.push_back(std::stoll(piece));
-  if (parts[3].matched) version.stage_ = parts.str(3)[0] == 'a' ? 0 : parts.str(3)[0] == 'b' ? 1 : 2;
+  for (const std::string& piece : split(parts.str(2), "."))
+    version.release_.push_back(std::stoll(piece));
+  if (parts[3].matched)
+    version.stage_ = parts.str(3)[0] == 'a' ? 0 : parts.str(3)[0] == 'b' ? 1 : 2;
   version.stage_number_ = number(4);
   if (parts[5].matched) version.post_ = number(6) + number(7);
   if (parts[8].matched) version.dev_ = number(9);
@@ -66,7 +69,8 @@ bool Version::same_release(const Version& other) const {
 bool Version::meets(const std::string& operation, const std::string& operand) const {
   if (operation == "===") return text_ == lower(operand);
   const bool is_prefix = operand.ends_with(".*");
-  const std::optional<Version> bound = parse(operand.substr(0, operand.size() - (is_prefix ? 2 : 0)));
+  const std::optional<Version> bound =
+      parse(operand.substr(0, operand.size() - (is_prefix ? 2 : 0)));
   if (!bound) return false;
   const std::strong_ordering side = order(*bound);
   if (operation == "==" || operation == "!=") {
@@ -82,8 +86,9 @@ bool Version::meets(const std::string& operation, const std::string& operand) co
   Version base = *this;
   base.dev_ = kAbsent;
   if (operation == "<") {
-    return side < 0 && (is_pre(*bound) || !is_pre(*this) ||
-                        !(bound->post_ == kAbsent ? same_release(*bound) : base.order(*bound) == 0));
+    return side < 0 &&
+           (is_pre(*bound) || !is_pre(*this) ||
+            !(bound->post_ == kAbsent ? same_release(*bound) : base.order(*bound) == 0));
   }
   base.post_ = kAbsent;
   return operation == ">" && side > 0 && (post_ == kAbsent || base.order(*bound) != 0);

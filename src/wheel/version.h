@@ -16,7 +16,9 @@ class Version {
   // Whether it meets every clause of ">=1.2,!=1.3.*". A clause that cannot be read is not met.
   bool satisfies(const std::string& specifiers) const;
 
-  bool operator==(const Version& other) const { return order(other) == 0 && local_ == other.local_; }
+  bool operator==(const Version& other) const {
+    return order(other) == 0 && local_ == other.local_;
+  }
 
  private:
   static constexpr std::int64_t kAbsent = -1;

@@ -17,8 +17,12 @@ WheelName WheelName::parse(const fs::path& file) {
   const std::size_t count = parts.size();
   WheelName name;
   if (lower(file.extension().string()) == ".whl" && (count == 5 || count == 6)) {
-    name = {parts[0], parts[1], count == 6 ? parts[2] : "", split(lower(parts[count - 3]), "."),
-            split(lower(parts[count - 2]), "."), split(lower(parts[count - 1]), ".")};
+    name = {parts[0],
+            parts[1],
+            count == 6 ? parts[2] : "",
+            split(lower(parts[count - 3]), "."),
+            split(lower(parts[count - 2]), "."),
+            split(lower(parts[count - 1]), ".")};
   }
   if (name.pythons.empty() || name.abis.empty() || name.platforms.empty()) {
     throw Error(file.string() + " is not named like a wheel",
@@ -28,15 +32,17 @@ WheelName WheelName::parse(const fs::path& file) {
 }
 
 std::string WheelName::format() const {
-  return fmt::format("{}-{}{}-{}-{}-{}.whl", distribution, version, build.empty() ? "" : "-" + build,
-                     join(pythons, "."), join(abis, "."), join(platforms, "."));
+  return fmt::format("{}-{}{}-{}-{}-{}.whl", distribution, version,
+                     build.empty() ? "" : "-" + build, join(pythons, "."), join(abis, "."),
+                     join(platforms, "."));
 }
 
 Strings WheelName::tags() const {
   Strings all;
   for (const std::string& python : pythons) {
     for (const std::string& abi : abis) {
-      for (const std::string& platform : platforms) all.push_back(fmt::format("{}-{}-{}", python, abi, platform));
+      for (const std::string& platform : platforms)
+        all.push_back(fmt::format("{}-{}-{}", python, abi, platform));
     }
   }
   return all;
@@ -45,7 +51,8 @@ Strings WheelName::tags() const {
 Strings WheelName::exact_pythons() const {
   Strings found;
   for (const std::string& abi : abis) {
-    if (minor_of_tag(abi) > 0) found.push_back(fmt::format("3.{}{}", minor_of_tag(abi), abi.ends_with('t') ? "t" : ""));
+    if (minor_of_tag(abi) > 0)
+      found.push_back(fmt::format("3.{}{}", minor_of_tag(abi), abi.ends_with('t') ? "t" : ""));
   }
   return found;
 }
@@ -66,8 +73,9 @@ std::string WheelName::architecture() const { return architecture_of(platforms[0
 std::string architecture_of(const std::string& platform) {
   const Strings parts = split(platform, "_");
   if (parts.empty() || !contains(parts[0], "linux")) return "";
-  const auto start = std::find_if(parts.begin() + 1, parts.end(),
-                                  [](const std::string& part) { return version_numbers(part).empty(); });
+  const auto start = std::find_if(parts.begin() + 1, parts.end(), [](const std::string& part) {
+    return version_numbers(part).empty();
+  });
   return join({start, parts.end()}, "_");
 }
 

@@ -34,12 +34,14 @@ bool fits(const WheelName& name, const InstallTarget& target) {
 
 std::string file_name(const WheelContents* wheel) { return wheel->file.filename(); }
 
-Selection select_wheels(const WheelList& wheels, const InstallTarget& target, Conflicts& conflicts) {
+Selection select_wheels(const WheelList& wheels, const InstallTarget& target,
+                        Conflicts& conflicts) {
   Selection chosen;
   for (std::size_t i = 0; i < wheels.size(); ++i) {
     if (!fits(wheels[i]->name, target)) continue;
     const auto [other, is_first] = chosen.emplace(wheels[i]->info.distribution, i);
-    if (!is_first) conflicts.emplace(i, "it is a duplicate of " + wheels[other->second]->file.string());
+    if (!is_first)
+      conflicts.emplace(i, "it is a duplicate of " + wheels[other->second]->file.string());
   }
   return chosen;
 }
@@ -49,17 +51,20 @@ void check_shared_files(const WheelList& wheels, const Selection& chosen, Confli
   for (const auto& [distribution, index] : chosen) {
     std::map<std::size_t, Strings> clashes;
     for (const RecordEntry& file : wheels[index]->files) {
-      const auto [owner, is_first] = owners.try_emplace(installed_path(file.path), index, file.hash);
-      if (!is_first && owner->second.second != file.hash) clashes[owner->second.first].push_back(owner->first);
+      const auto [owner, is_first] =
+          owners.try_emplace(installed_path(file.path), index, file.hash);
+      if (!is_first && owner->second.second != file.hash)
+        clashes[owner->second.first].push_back(owner->first);
     }
     for (const auto& [other, paths] : clashes) {
-      conflicts.emplace(index, fmt::format("it overwrites {} of {}", summarize(paths), file_name(wheels[other])));
+      conflicts.emplace(
+          index, fmt::format("it overwrites {} of {}", summarize(paths), file_name(wheels[other])));
     }
   }
 }
 
-void check_requirements(const WheelList& wheels, const Selection& chosen, const InstallTarget& target,
-                        Conflicts& conflicts) {
+void check_requirements(const WheelList& wheels, const Selection& chosen,
+                        const InstallTarget& target, Conflicts& conflicts) {
   struct Demands {
     Strings specifiers, descriptions;
     std::size_t last = 0;
@@ -74,11 +79,15 @@ void check_requirements(const WheelList& wheels, const Selection& chosen, const 
         const WheelContents* other = wheels[chosen.at(wanted.name)];
         const std::optional<Version> version = Version::parse(other->info.version);
         if (version && version->satisfies(wanted.specifiers)) continue;
-        conflicts.emplace(index, fmt::format("it needs {}, which {} does not meet", text, file_name(other)));
-      } else if (std::any_of(wheels.begin(), wheels.end(),
-                             [&](const WheelContents* w) { return w->info.distribution == wanted.name; })) {
-        conflicts.emplace(index, fmt::format("it needs {}, and none of its wheels here is for {}", text,
-                                             trim(fmt::format("Python {} {}", target.python, target.architecture))));
+        conflicts.emplace(
+            index, fmt::format("it needs {}, which {} does not meet", text, file_name(other)));
+      } else if (std::any_of(wheels.begin(), wheels.end(), [&](const WheelContents* w) {
+                   return w->info.distribution == wanted.name;
+                 })) {
+        conflicts.emplace(
+            index,
+            fmt::format("it needs {}, and none of its wheels here is for {}", text,
+                        trim(fmt::format("Python {} {}", target.python, target.architecture))));
       } else if (!wanted.specifiers.empty()) {
         Demands& demands = outside[wanted.name];
         demands.specifiers.push_back(wanted.specifiers);
@@ -90,8 +99,10 @@ void check_requirements(const WheelList& wheels, const Selection& chosen, const 
   constexpr std::size_t kMostToSolve = 16 << 10;  // The search is quadratic.
   for (const auto& [name, demands] : outside) {
     const std::string all = join(demands.specifiers, ",");
-    if (demands.specifiers.size() < 2 || all.size() > kMostToSolve || can_be_satisfied(all)) continue;
-    conflicts.emplace(demands.last, fmt::format("no version of {} suits all: {}", name, join(demands.descriptions, "; ")));
+    if (demands.specifiers.size() < 2 || all.size() > kMostToSolve || can_be_satisfied(all))
+      continue;
+    conflicts.emplace(demands.last, fmt::format("no version of {} suits all: {}", name,
+                                                join(demands.descriptions, "; ")));
   }
 }
 
@@ -100,14 +111,18 @@ void check_python(const WheelList& wheels, const Selection& chosen, const std::s
   const std::string minor = python.substr(0, python.find('t'));
   for (const auto& [distribution, index] : chosen) {
     const std::string& wanted = wheels[index]->info.requires_python;
-    if (wanted.empty() || wanted.size() > 1024 || can_be_satisfied(fmt::format("{},=={}.*", wanted, minor))) continue;
-    conflicts.emplace(index, fmt::format("it needs Python {}, but the set has wheels for {}", wanted, python));
+    if (wanted.empty() || wanted.size() > 1024 ||
+        can_be_satisfied(fmt::format("{},=={}.*", wanted, minor)))
+      continue;
+    conflicts.emplace(
+        index, fmt::format("it needs Python {}, but the set has wheels for {}", wanted, python));
   }
 }
 
 }  // namespace
 
-std::set<std::pair<std::size_t, std::string>> conflicts_among(const std::vector<const WheelContents*>& wheels) {
+std::set<std::pair<std::size_t, std::string>> conflicts_among(
+    const std::vector<const WheelContents*>& wheels) {
   Conflicts conflicts;
   for (const InstallTarget& target : targets_of(wheels)) {
     const Selection chosen = select_wheels(wheels, target, conflicts);

@@ -1,6 +1,7 @@
 #include "workspace/facts.h"
 
 #include "host/compilers.h"
+#include "host/gpus.h"
 #include "host/rocm.h"
 #include "util/toml_file.h"
 

@@ -18,7 +18,7 @@ def isolated(tmp_path_factory):
     )
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("JAXSTACK_", "PIP_", "UV_", "PYTHONPATH", "ROCM_")):
+            if name.startswith(("JAXSTACK_", "PIP_", "UV_", "PYTHONPATH", "ROCM_", "JAX_", "LD_")):
                 patch.delenv(name)
         for name, value in {
             "XDG_CONFIG_HOME": home,

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+PLUGINS = Path(os.environ["JAXSTACK_DEV_PLUGINS"])
 
 
 def sh(*argv, cwd=None, env=None, status=0, **options):

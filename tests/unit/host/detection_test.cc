@@ -1,4 +1,5 @@
 #include "host/compilers.h"
+#include "host/gpus.h"
 #include "host/memory.h"
 #include "host/rocm.h"
 #include "test_support.h"
@@ -31,22 +32,22 @@ TEST(Rocm, GfxNamesHaveHexadecimalDigits) {
 }
 
 TEST(Rocm, DiscreteGpusComeBeforeIntegratedOnes) {
-  const TempFolder topology;
+  const TempFolder root;
   const auto add = [&](int node, int simds, int version) {
-    write_file(topology / fmt::format("nodes/{}/properties", node),
+    write_file(root / fmt::format("sys/class/kfd/kfd/topology/nodes/{}/properties", node),
                fmt::format("cpu_cores_count 0\nunique_id 18446744073709551615\nsimd_count "
                            "{}\ngfx_target_version {}\n",
                            simds, version));
   };
   add(0, 0, 0);
-  EXPECT_THAT(detect_gfx_targets(topology.path()), IsEmpty());
+  EXPECT_THAT(detect_gfx_targets(root.path()), IsEmpty());
   add(1, 4, 100306);
-  EXPECT_THAT(detect_gfx_targets(topology.path()), ElementsAre("gfx1036"));
+  EXPECT_THAT(detect_gfx_targets(root.path()), ElementsAre("gfx1036"));
   add(2, 192, 110000);
   add(3, 192, 110000);
   add(10, 416, 90010);
-  fs::create_directories(topology / "nodes/4");
-  EXPECT_THAT(detect_gfx_targets(topology.path()), ElementsAre("gfx1100", "gfx90a"));
+  fs::create_directories(root / "sys/class/kfd/kfd/topology/nodes/4");
+  EXPECT_THAT(detect_gfx_targets(root.path()), ElementsAre("gfx1100", "gfx90a"));
 }
 
 TEST(Compilers, TheNewestLlvmServesWherePathHasOnlyAWrapper) {

@@ -1,0 +1,51 @@
+"""Starts JAX, runs one computation, and says which backend did it and why others did not."""
+
+import faulthandler
+import json
+import logging
+import os
+import sys
+import traceback
+import warnings
+
+# A driver that hangs must not hang the caller.
+faulthandler.enable()
+faulthandler.dump_traceback_later(180, exit=True)
+messages: list[str] = []
+
+
+def describe(error: BaseException) -> str:
+    return "".join(traceback.format_exception_only(type(error), error)).strip()
+
+
+class Collector(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        text = record.getMessage() + (f": {describe(error)}" if error else "")
+        if record.levelno >= logging.WARNING or "Unable to initialize" in text:
+            messages.append(text)
+
+
+logging.getLogger().addHandler(Collector())
+result: dict[str, object] = {"backend": "", "devices": [], "error": ""}
+with warnings.catch_warnings(record=True) as caught:
+    try:
+        import jax
+
+        logging.getLogger("jax._src.xla_bridge").setLevel(logging.INFO)
+        devices = jax.devices()
+        # Both vendors call their platform "gpu".
+        vendors = [v for v in ("rocm", "cuda") if v in devices[0].client.platform_version.lower()]
+        result["backend"] = vendors[0] if vendors else devices[0].platform
+        result["devices"] = [device.device_kind for device in devices]
+        total = int(jax.jit(lambda x: (x * 2).sum())(jax.numpy.arange(4)))
+        if total != 12:
+            result["error"] = f"2 * (0 + 1 + 2 + 3) came out as {total}"
+    except Exception as error:
+        result["error"] = describe(error)
+
+messages += [str(w.message) for w in caught if issubclass(w.category, RuntimeWarning)]
+result["messages"] = [message for message in messages if "'tpu'" not in message]
+print("\njaxstack-answer", json.dumps(result), flush=True)
+sys.stderr.flush()
+os._exit(0)

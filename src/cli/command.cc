@@ -1,0 +1,29 @@
+#include "cli/command.h"
+
+#include <charconv>
+
+#include "workspace/environment.h"
+
+namespace jaxstack {
+
+int Invocation::count(const std::string& name, int otherwise, int least) const {
+  if (!has(name)) return otherwise;
+  const std::string text = trim(one(name));
+  int number = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size() || number < least) {
+    throw usage_error(fmt::format("{} cannot be `{}`", name, text),
+                      fmt::format("give a whole number, {} or more", least));
+  }
+  return number;
+}
+
+fs::path Invocation::python() const {
+  if (!has("--python") && Workspace::find_root(fs::current_path())) {
+    const Workspace found = workspace();
+    if (fs::path own = Environment(runner_, found).interpreter(); fs::exists(own)) return own;
+  }
+  return choose_python(one("--python"));
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,71 @@
+#include "doctor/doctor.h"
+
+#include "cli/command.h"
+
+namespace jaxstack {
+namespace {
+
+void show_fact(std::string_view label, const std::string& value) {
+  if (!value.empty()) Console::result(fmt::format("{:<10} {}", label, value));
+}
+
+void show_facts(const Diagnosis& diagnosis) {
+  if (diagnosis.workspace) show_fact("workspace", *diagnosis.workspace);
+  if (const std::optional<Inventory>& inventory = diagnosis.inventory) {
+    show_fact("python",
+              fmt::format("{} ({})", inventory->python.string(), inventory->python_version));
+    Strings packages;
+    for (const auto& [name, package] : inventory->packages())
+      packages.push_back(name + " " + package.version);
+    show_fact("packages", join(packages, ", "));
+  }
+  show_fact("runtime", diagnosis.rocm);
+  Strings targets;
+  for (const Gpus* gpus : {&diagnosis.machine.amd, &diagnosis.machine.nvidia}) {
+    for (const Gpu& gpu : *gpus) targets.push_back(gpu.target);
+  }
+  show_fact("GPUs", targets.empty() ? "none" : join(targets, ", "));
+  if (diagnosis.backend && !diagnosis.backend->name.empty()) {
+    show_fact("backend", fmt::format("{} ({})", diagnosis.backend->name,
+                                     summarize(diagnosis.backend->devices)));
+  }
+}
+
+void show_finding(const Finding& finding) {
+  const bool is_fault = finding.severity == Severity::fault;
+  Console::result(fmt::format(
+      "\n{} {}",
+      Console::styled(is_fault ? Style::red : Style::yellow, is_fault ? "fault:" : "warning:"),
+      finding.cause));
+  for (const std::string& line : finding.evidence)
+    Console::result("  - " + replace_all(line, "\n", "\n    "));
+  Console::result(fmt::format("  {} {}", Console::styled(Style::bold, "cure:"), finding.cure));
+}
+
+Exit run_doctor(const Invocation& call) {
+  const Diagnosis diagnosis = diagnose(call.runner(), call.one("--python"), call.has("--deep"));
+  if (call.has("--json")) {
+    Console::result(to_text(diagnosis.to_json()));
+  } else {
+    if (!call.runner().console().quiet()) show_facts(diagnosis);
+    for (const Finding& finding : diagnosis.findings) show_finding(finding);
+    if (diagnosis.findings.empty()) {
+      Console::result(Console::styled(Style::green, "Nothing is wrong.") +
+                      (call.has("--deep") ? "" : " --deep also starts JAX."));
+    }
+  }
+  return diagnosis.has_fault() ? Exit::failed : Exit::done;
+}
+
+}  // namespace
+
+Subcommand doctor_command() {
+  return {"doctor",
+          "Explain why a plugin won't load or a workspace won't build",
+          {python_option(),
+           {"--deep", "", "Also start JAX, and report the backend that comes up"},
+           json_option()},
+          run_doctor};
+}
+
+}  // namespace jaxstack

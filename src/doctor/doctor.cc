@@ -1,0 +1,180 @@
+#include "doctor/doctor.h"
+
+#include <future>
+
+#include "binary/device_code.h"
+#include "doctor/build_needs.h"
+#include "doctor/libraries.h"
+#include "doctor/runtimes.h"
+#include "doctor/versions.h"
+#include "workspace/environment.h"
+
+namespace jaxstack {
+namespace {
+
+// Returns nothing, with a finding, if the step fails.
+template <typename Step>
+auto unless_broken(const std::string& id, const std::string& evidence, Findings& findings,
+                   Step step) -> std::optional<decltype(step())> {
+  try {
+    return step();
+  } catch (const Error& error) {
+    if (error.status() == Exit::interrupted) throw;
+    findings.push_back({Severity::fault, id, error.what(), {evidence}, error.hint()});
+    return std::nullopt;
+  }
+}
+
+std::vector<fs::path> plugin_libraries(const Inventory& inventory, Findings& findings) {
+  std::vector<fs::path> libraries;
+  for (const PluginPackage& plugin : inventory.plugins) {
+    const std::vector<fs::path> own = plugin.libraries();
+    libraries.insert(libraries.end(), own.begin(), own.end());
+    if (!own.empty()) continue;
+    findings.push_back({Severity::fault,
+                        "library-damaged",
+                        plugin.distribution() + " has lost its libraries, so JAX passes over it",
+                        {plugin.folder.string() + " holds no .so file"},
+                        inventory.pip(fmt::format("install --force-reinstall --no-deps {}=={}",
+                                                  plugin.distribution(), plugin.version))});
+  }
+  return libraries;
+}
+
+std::vector<CodeNeeds> read_code_needs(const std::vector<fs::path>& libraries,
+                                       LoadSimulation& simulation, Findings& findings) {
+  std::vector<CodeNeeds> needs;
+  for (const fs::path& library : libraries) {
+    const Linkage* linkage = simulation.linkage_of(library);
+    if (linkage == nullptr || linkage->machine == EM_NONE) continue;
+    const auto targets = unless_broken("library-damaged", library, findings,
+                                       [&] { return gpu_targets(ElfFile(library)); });
+    needs.push_back({library, targets.value_or(std::set<std::string>()), linkage->isa_level});
+  }
+  return needs;
+}
+
+void examine_environment(const Runner& runner, std::vector<fs::path> libraries,
+                         Diagnosis& diagnosis) {
+  const Inventory& inventory = *diagnosis.inventory;
+  Findings& findings = diagnosis.findings;
+  check_versions(inventory, findings);
+  for (const fs::path& library : plugin_libraries(inventory, findings)) {
+    if (std::find(libraries.begin(), libraries.end(), library) == libraries.end())
+      libraries.push_back(library);
+  }
+  LoadSimulation simulation(runner, inventory, libraries);
+  const Strings backends = inventory.backends();
+  if (contains(backends, "rocm")) {
+    diagnosis.rocm =
+        check_rocm(inventory, simulation.loaded_as("libamdhip64."), diagnosis.machine, findings);
+  }
+  check_libraries(inventory, simulation, findings);
+  check_cuda(inventory, simulation, findings);
+  const std::vector<CodeNeeds> needs = read_code_needs(libraries, simulation, findings);
+  for (const std::string& backend : backends) {
+    Findings found;
+    check_gpus(diagnosis.machine, backend, needs, found);
+    for (Finding& finding : found) {
+      // One vendor's GPUs are enough for an environment that serves both.
+      const bool has_other =
+          backends.size() > 1 &&
+          !(backend == "rocm" ? diagnosis.machine.nvidia : diagnosis.machine.amd).empty();
+      if (finding.id != "no-gpu" || !has_other) findings.push_back(finding);
+    }
+  }
+  check_platforms(diagnosis.machine, backends, findings);
+  check_cpu(diagnosis.machine, needs, findings);
+}
+
+void start_jax(Diagnosis& diagnosis) {
+  const Inventory& inventory = *diagnosis.inventory;
+  const JaxBackend& backend = diagnosis.backend.emplace(JaxBackend::start(inventory.python));
+  const Strings backends = inventory.backends();
+  const bool chose_cpu = diagnosis.machine.variable("JAX_PLATFORMS").starts_with("cpu");
+  const bool fell_back = backend.name == "cpu" && !backends.empty() && !chose_cpu;
+  if (backend.error.empty() && !fell_back) return;
+  Strings evidence = backend.messages;
+  if (!backend.error.empty()) evidence.push_back(backend.error);
+  if (evidence.empty()) evidence.emplace_back("JAX logged nothing");
+  diagnosis.findings.push_back(
+      {Severity::fault, "backend",
+       backend.name.empty() ? "JAX does not start"
+       : fell_back ? fmt::format("JAX runs on the CPU, although the {} plugin is installed",
+                                 join(backends, " and "))
+                   : fmt::format("JAX starts on `{}`, but cannot compute there", backend.name),
+       evidence,
+       diagnosis.findings.empty() ? "set TF_CPP_MIN_LOG_LEVEL=0 and start JAX by hand for the "
+                                    "plugin's own log; `jaxstack debug` gives the stack of a crash"
+                                  : "mend the other findings first"});
+}
+
+}  // namespace
+
+Json Diagnosis::to_json() const {
+  Json result = {{"ok", !has_fault()},       {"workspace", workspace ? Json(*workspace) : Json()},
+                 {"python", nullptr},        {"packages", Json::array()},
+                 {"gpus", Json::array()},    {"backend", nullptr},
+                 {"findings", Json::array()}};
+  if (inventory) {
+    result["python"] = {{"executable", inventory->python}, {"version", inventory->python_version}};
+    for (const auto& [name, package] : inventory->packages()) {
+      result["packages"].push_back(
+          {{"name", name}, {"version", package.version}, {"folder", package.folder}});
+    }
+  }
+  for (const Gpus* gpus : {&machine.amd, &machine.nvidia}) {
+    for (const Gpu& gpu : *gpus)
+      result["gpus"].push_back({{"index", gpu.index}, {"target", gpu.target}});
+  }
+  if (backend && !backend->name.empty())
+    result["backend"] = {{"name", backend->name}, {"devices", backend->devices}};
+  for (const Finding& finding : findings) {
+    result["findings"].push_back(
+        {{"severity", finding.severity == Severity::fault ? "fault" : "warning"},
+         {"id", finding.id},
+         {"cause", finding.cause},
+         {"evidence", finding.evidence},
+         {"cure", finding.cure}});
+  }
+  return result;
+}
+
+Diagnosis diagnose(const Runner& runner, const std::string& python, bool deep) {
+  // nvidia-smi may take as long as everything else.
+  auto machine = std::async(std::launch::async, [&] { return Machine::detect(runner); });
+  Diagnosis diagnosis;
+  Findings& findings = diagnosis.findings;
+  diagnosis.workspace = Workspace::find_root(fs::current_path());
+  std::optional<Workspace> workspace;
+  if (diagnosis.workspace) {
+    workspace = unless_broken("build-settings", "in " + diagnosis.workspace->string(), findings,
+                              [] { return Workspace::find(fs::current_path()); });
+  }
+  const fs::path own = workspace ? Environment(runner, *workspace).interpreter() : fs::path();
+  const bool is_own =
+      workspace && (python.empty() || resolve_path(fs::current_path(), python) == own);
+  if (is_own && !fs::exists(own)) {
+    findings.push_back({Severity::warning,
+                        "no-environment",
+                        "the workspace has no environment yet",
+                        {own.string() + " does not exist"},
+                        "jaxstack refresh"});
+  } else {
+    const fs::path executable = is_own ? own : choose_python(python);
+    diagnosis.inventory =
+        unless_broken("python", executable, findings, [&] { return Inventory::of(executable); });
+  }
+  if (workspace) check_build(*workspace, is_own ? diagnosis.inventory : std::nullopt, findings);
+  diagnosis.machine = machine.get();
+  if (diagnosis.inventory) {
+    examine_environment(runner, is_own ? built_libraries(*workspace) : std::vector<fs::path>(),
+                        diagnosis);
+    if (deep) start_jax(diagnosis);
+  }
+  std::stable_partition(findings.begin(), findings.end(),
+                        [](const Finding& f) { return f.severity == Severity::fault; });
+  return diagnosis;
+}
+
+}  // namespace jaxstack

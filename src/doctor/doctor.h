@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "doctor/finding.h"
+#include "doctor/inventory.h"
+#include "doctor/machine.h"
+#include "tools/jax_backend.h"
+#include "util/json.h"
+
+namespace jaxstack {
+
+struct Diagnosis {
+  std::optional<fs::path> workspace;
+  std::optional<Inventory> inventory;  // Empty if there is no Python to look at.
+  Machine machine;
+  std::string rocm;
+  std::optional<JaxBackend> backend;
+  Findings findings;  // Faults first.
+
+  bool has_fault() const { return !findings.empty() && findings[0].severity == Severity::fault; }
+  Json to_json() const;
+};
+
+// Examines this Python, or without one the usual one, and the workspace around the current folder.
+// `deep` also starts JAX.
+Diagnosis diagnose(const Runner& runner, const std::string& python, bool deep);
+
+}  // namespace jaxstack

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "util/text.h"
+
+namespace jaxstack {
+
+enum class Severity : std::uint8_t { fault, warning };
+
+struct Finding {
+  Severity severity;
+  std::string id;  // Stable, for scripts; docs/doctor.md lists them.
+  std::string cause;
+  Strings evidence;
+  std::string cure;
+};
+
+using Findings = std::vector<Finding>;
+
+}  // namespace jaxstack

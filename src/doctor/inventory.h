@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "util/process.h"
+
+namespace jaxstack {
+
+struct Package {
+  std::string module;
+  fs::path folder;
+  std::string version;
+
+  // "jax 0.8.0 in FOLDER".
+  std::string describe() const;
+};
+
+// One half of a GPU plugin.
+struct PluginPackage : Package {
+  std::string backend;     // "rocm" or "cuda".
+  std::string generation;  // What follows the backend in its name: "60", "7", "12".
+  bool is_pjrt = false;    // Else it holds the kernels.
+
+  std::string distribution() const;
+  std::vector<fs::path> libraries() const;
+};
+
+// What JAX would find in one Python environment.
+struct Inventory {
+  fs::path python;   // As it was named.
+  fs::path program;  // The file that runs.
+  std::string python_version;
+  Strings prefixes;
+  Strings sites;
+  fs::path include;
+  std::string library_path;
+  std::string preload;
+  std::optional<Package> jax;
+  std::optional<Package> jaxlib;
+  std::vector<PluginPackage> plugins;
+  std::map<std::string, std::string> distributions;  // Versions of JAX's and ROCm's, by name.
+
+  static Inventory of(const fs::path& python);
+
+  // All of the above, by distribution.
+  std::map<std::string, Package> packages() const;
+  // The GPU backends that have a plugin.
+  Strings backends() const;
+  // This environment's pip, as a command to paste.
+  std::string pip(const std::string& arguments) const;
+};
+
+// The text in quotes of a line `name = "..."` in a Python file; "" if there is none.
+std::string python_constant(const fs::path& file, const std::string& name);
+
+}  // namespace jaxstack

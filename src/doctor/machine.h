@@ -1,0 +1,42 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "doctor/finding.h"
+#include "host/gpus.h"
+
+namespace jaxstack {
+
+// The hardware and the variables that a process started here would see.
+struct Machine {
+  fs::path root = "/";
+  Variables environment;
+  Gpus amd;
+  Gpus nvidia;
+
+  static Machine detect(const Runner& runner);
+
+  std::string variable(const std::string& name) const {
+    return environment.contains(name) ? environment.at(name) : "";
+  }
+};
+
+// What one library asks of the hardware.
+struct CodeNeeds {
+  fs::path library;
+  std::set<std::string> gpu_targets;
+  int isa_level = 0;
+};
+
+// Whether the GPUs of `backend` can be used, and have code in each of the libraries.
+void check_gpus(const Machine& machine, const std::string& backend,
+                const std::vector<CodeNeeds>& libraries, Findings& findings);
+
+// Whether JAX_PLATFORMS and the GPUs present agree with the backends that have a plugin.
+void check_platforms(const Machine& machine, const Strings& backends, Findings& findings);
+
+void check_cpu(const Machine& machine, const std::vector<CodeNeeds>& libraries, Findings& findings);
+
+}  // namespace jaxstack

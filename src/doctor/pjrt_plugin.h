@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "util/json.h"
+#include "util/process.h"
+
+namespace jaxstack {
+
+struct PjrtInfo {
+  int major = 0;
+  int minor = 0;
+  std::vector<int> extensions;  // In the plugin's order.
+};
+
+// "Triton" for 7.
+std::string extension_name(int type);
+
+struct TritonRequest {
+  fs::path source;
+  std::string architecture;  // "gfx942", "sm_90" or "9.0".
+  int warps = 4;
+  int ctas = 1;
+  int stages = 3;
+};
+
+struct TritonOutput {
+  std::string code;
+  std::int64_t shared_memory_bytes = 0;
+
+  bool is_hsaco() const { return code.starts_with("\177ELF"); }
+};
+
+// A PJRT plugin, loaded by a child of the Python that would use it.
+class PjrtPlugin {
+ public:
+  // `library` is a path, or "rocm" or "cuda" for the one that this Python has installed.
+  PjrtPlugin(fs::path python, const std::string& library);
+
+  const fs::path& library() const { return library_; }
+  PjrtInfo info() const;
+  TritonOutput compile_triton(const TritonRequest& request) const;
+
+ private:
+  Json ask(Strings arguments) const;
+
+  fs::path python_;
+  fs::path library_;
+};
+
+}  // namespace jaxstack

@@ -1,0 +1,175 @@
+#include "doctor/runtimes.h"
+
+#include "host/rocm.h"
+#include "util/shell.h"
+
+namespace jaxstack {
+namespace {
+
+struct RocmInstall {
+  fs::path root;
+  std::string version;
+};
+
+// The one whose HIP runtime would be loaded, else the one that a user would name.
+std::optional<RocmInstall> rocm_in_use(const Inventory& inventory, const fs::path& hip_library,
+                                       const Machine& machine) {
+  std::vector<fs::path> roots;
+  if (!hip_library.empty()) roots.push_back(fs::canonical(hip_library).parent_path().parent_path());
+  if (!machine.variable("ROCM_PATH").empty()) roots.emplace_back(machine.variable("ROCM_PATH"));
+  for (const std::string& site : inventory.sites) roots.emplace_back(site + "/_rocm_sdk_core");
+  if (const auto system = find_system_rocm(machine.root / "opt")) roots.push_back(*system);
+  for (const fs::path& root : roots) {
+    const auto pip = inventory.distributions.find("rocm-sdk-core");
+    if (root.filename() == "_rocm_sdk_core" && pip != inventory.distributions.end() &&
+        !file_signature(root).empty()) {
+      return RocmInstall{root, pip->second};
+    }
+    if (const std::string version = rocm_version(root); !version.empty())
+      return RocmInstall{root, version};
+  }
+  return std::nullopt;
+}
+
+// XLA looks for these below ROCM_PATH, wherever the libraries came from.
+void check_rocm_compiler(const RocmInstall& rocm, const PluginPackage& pjrt, const Machine& machine,
+                         Findings& findings) {
+  const std::string named = machine.variable("ROCM_PATH");
+  const fs::path root = named.empty() ? machine.root / "opt/rocm" : fs::path(named);
+  struct Part {
+    std::string id, file, variable, below_variable;
+    Strings folders;  // Where XLA looks, then where other layouts have it.
+  };
+  const std::vector<Part> parts = {
+      {"rocm-linker", "ld.lld", "LLVM_PATH", "bin", {"llvm/bin", "lib/llvm/bin"}},
+      {"rocm-bitcode",
+       "ocml.bc",
+       "ROCM_DEVICE_LIB_PATH",
+       "",
+       {"amdgcn/bitcode", "lib/llvm/amdgcn/bitcode"}}};
+  // The published plugins of 0.10 can link in their own process, so they may get by.
+  const bool may_get_by = version_numbers(pjrt.version) >= std::vector{0, 10};
+  for (const Part& part : parts) {
+    const std::string chosen = machine.variable(part.variable);
+    const fs::path expected =
+        (chosen.empty() ? root / part.folders[0] : fs::path(chosen) / part.below_variable) /
+        part.file;
+    if (!file_signature(expected).empty()) continue;
+    Finding finding = {
+        may_get_by ? Severity::warning : Severity::fault,
+        part.id,
+        fmt::format("XLA will not find ROCm's {}, with which it compiles for the GPU", part.file),
+        {expected.string() + " does not exist"},
+        "install ROCm's LLVM and device libraries (rocm-llvm, rocm-device-libs), and set ROCM_PATH "
+        "to their root"};
+    for (const std::string& folder : part.folders) {
+      const fs::path present = rocm.root / folder;
+      if (file_signature(present / part.file).empty()) continue;
+      finding.evidence.push_back("it is in " + present.string());
+      finding.cure = fmt::format(
+          "export {}={}", part.variable,
+          shell_quote((part.below_variable.empty() ? present : present.parent_path()).string()));
+      break;
+    }
+    findings.push_back(finding);
+  }
+}
+
+void check_cuda_driver(const PluginPackage& pjrt, LoadSimulation& simulation,
+                       const SearchPlaces& places, Findings& findings) {
+  const std::vector<LoadedLibrary> drivers = simulation.copies("libcuda.so.1", places);
+  if (drivers.empty()) {
+    findings.push_back(
+        {Severity::fault, "cuda-driver", "NVIDIA's driver library, libcuda.so.1, is not installed",
+         describe_places(places), "install the driver; in a container, pass --gpus all"});
+    return;
+  }
+  // The file is named after the driver's version.
+  const fs::path file = fs::canonical(drivers[0].path);
+  const std::vector<int> version = version_numbers(replace_all(file.filename(), "libcuda.so.", ""));
+  const int oldest = pjrt.generation == "13" ? 580 : 525;
+  if (contains(drivers[0].path.string(), "/stubs/") || contains(file.string(), "/stubs/")) {
+    findings.push_back({Severity::fault,
+                        "cuda-driver",
+                        "the toolkit's stub hides NVIDIA's driver library",
+                        {"the loader takes " + file.string()},
+                        "take the stubs folder out of " + drivers[0].found_through});
+  } else if (version.size() > 1 && version[0] > 1 && version[0] < oldest) {
+    findings.push_back(
+        {Severity::fault,
+         "cuda-driver",
+         fmt::format("NVIDIA's driver {} is too old for CUDA {}", version[0], pjrt.generation),
+         {"the loader takes " + file.string()},
+         fmt::format("install driver {} or later, or a plugin for an older CUDA", oldest)});
+  }
+}
+
+}  // namespace
+
+std::string check_rocm(const Inventory& inventory, const fs::path& hip_library,
+                       const Machine& machine, Findings& findings) {
+  const std::optional<RocmInstall> rocm = rocm_in_use(inventory, hip_library, machine);
+  if (!rocm) return "";
+  std::string description = fmt::format("ROCm {} in {}", rocm->version, rocm->root.string());
+  const std::string fitting = rocm_namespace(rocm->version);
+  for (const PluginPackage& plugin : inventory.plugins) {
+    if (plugin.backend != "rocm" || !plugin.is_pjrt) continue;
+    const std::string major = plugin.generation == "60" ? "6" : plugin.generation;
+    if (rocm_namespace(major) == fitting) {
+      check_rocm_compiler(*rocm, plugin, machine, findings);
+      continue;
+    }
+    findings.push_back(
+        {Severity::fault,
+         "rocm-version",
+         fmt::format("{} is built for ROCm {}, but ROCm {} is installed", plugin.distribution(),
+                     major, rocm->version),
+         {plugin.describe(), description},
+         fmt::format(
+             "install ROCm {}, or replace the plugin with jax-rocm{}-pjrt and jax-rocm{}-plugin",
+             major, fitting, fitting)});
+  }
+  return description;
+}
+
+void check_cuda(const Inventory& inventory, LoadSimulation& simulation, Findings& findings) {
+  // Those whose versions the plugin checks as it starts.
+  static const std::map<std::string, Strings> opened = {
+      {"12",
+       {"libcudart.so.12", "libcublas.so.12", "libcudnn.so.9", "libcufft.so.11",
+        "libcusolver.so.11", "libcusparse.so.12", "libcupti.so.12"}},
+      {"13",
+       {"libcudart.so.13", "libcublas.so.13", "libcudnn.so.9", "libcufft.so.12",
+        "libcusolver.so.12", "libcusparse.so.12", "libcupti.so.13"}}};
+  for (const PluginPackage& plugin : inventory.plugins) {
+    const SearchPlaces places = simulation.places_of(plugin.folder / "xla_cuda_plugin.so");
+    if (plugin.backend != "cuda" || !places || !opened.contains(plugin.generation)) continue;
+    check_cuda_driver(plugin, simulation, places, findings);
+    Strings absent;
+    Strings evidence;
+    for (const std::string& name : opened.at(plugin.generation)) {
+      if (!simulation.copies(name, places).empty()) continue;
+      // The plugin preloads NVIDIA's wheels, wherever Python finds them.
+      const std::vector<fs::path> elsewhere = search_machine(inventory, name);
+      const auto in_wheel = [&](const fs::path& path) {
+        const fs::path vendor = path.parent_path().parent_path().parent_path();
+        return vendor.filename() == "nvidia" &&
+               contains(inventory.sites, vendor.parent_path().string());
+      };
+      if (std::any_of(elsewhere.begin(), elsewhere.end(), in_wheel)) continue;
+      absent.push_back(name);
+      if (!elsewhere.empty())
+        evidence.push_back(fmt::format("{} is at {}", name, elsewhere[0].string()));
+    }
+    if (absent.empty()) continue;
+    append(evidence, describe_places(places));
+    findings.push_back({Severity::fault, "library-missing",
+                        "the plugin will not find these libraries of CUDA: " + join(absent, ", "),
+                        evidence,
+                        inventory.pip(fmt::format("install 'jax-cuda{}-plugin[with-cuda]=={}'",
+                                                  plugin.generation, plugin.version)) +
+                            ", or add their folder to LD_LIBRARY_PATH"});
+  }
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,130 @@
+#include "host/gpus.h"
+
+#include <unistd.h>
+
+#include <fstream>
+#include <map>
+#include <set>
+
+namespace jaxstack {
+namespace {
+
+// KFD gives newer APUs no CPU cores, so the architecture is what tells them apart. The MI300A
+// shares gfx942 with discrete parts, and is worth building for.
+bool is_integrated(const std::string& name, std::uint64_t cpu_cores) {
+  const Strings apus = {"gfx902",       "gfx909",  "gfx90c", "gfx1013",
+                        "gfx103[3567]", "gfx1103", "gfx115?"};
+  return matches_any(apus, name) || (cpu_cores > 0 && name != "gfx942");
+}
+
+Strings distinct_targets(const Gpus& gpus) {
+  std::set<std::string> targets;
+  for (const Gpu& gpu : gpus) targets.insert(gpu.target);
+  return {targets.begin(), targets.end()};
+}
+
+// An entry is a place in the list so far, or the start of a UUID.
+void narrow(Visibility& visibility, const std::string& name, const std::string& value) {
+  visibility.settings.push_back(fmt::format("{}={}", name, value));
+  const Gpus before = std::exchange(visibility.gpus, {});
+  std::set<std::size_t> taken;
+  for (const std::string& piece : split(value, ",")) {
+    const std::string entry = lower(trim(piece));
+    std::size_t at = 0;
+    while (at < before.size() && entry != std::to_string(at) &&
+           !(entry.size() > 4 && lower(before[at].uuid).starts_with(entry))) {
+      ++at;
+    }
+    // A slice of an NVIDIA GPU is known only by this name.
+    if (entry.starts_with("mig-") && !before.empty()) {
+      visibility.gpus.push_back({before[0].index, before[0].target, trim(piece)});
+    } else if (at == before.size() || !taken.insert(at).second) {
+      visibility.ignored.push_back(fmt::format("`{}` in {}", piece, name));
+      return;
+    } else {
+      visibility.gpus.push_back(before[at]);
+    }
+  }
+}
+
+}  // namespace
+
+Gpus amd_gpus(const fs::path& system_root) {
+  std::map<std::vector<int>, fs::path> nodes;
+  for (const fs::path& node : list_directory(system_root / "sys/class/kfd/kfd/topology/nodes")) {
+    nodes[version_numbers(node.filename().string())] = node;
+  }
+  Gpus gpus;
+  for (const auto& [number, node] : nodes) {
+    // A container may not read the nodes of devices that it was not given.
+    std::ifstream file(node / "properties");
+    std::map<std::string, std::uint64_t> properties;
+    for (std::string key, value; file >> key >> value;)
+      properties[key] = std::strtoull(value.c_str(), nullptr, 10);
+    if (properties["simd_count"] == 0 || properties["gfx_target_version"] == 0) continue;
+    const std::string name = gfx_name(static_cast<int>(properties["gfx_target_version"]));
+    gpus.push_back(
+        {static_cast<int>(gpus.size()), name,
+         properties["unique_id"] == 0 ? "" : fmt::format("GPU-{:016x}", properties["unique_id"]),
+         system_root / fmt::format("dev/dri/renderD{}", properties["drm_render_minor"]),
+         is_integrated(name, properties["cpu_cores_count"])});
+  }
+  return gpus;
+}
+
+Gpus openable_gpus(const Gpus& amd) {
+  Gpus gpus;
+  for (const Gpu& gpu : amd) {
+    if (access(gpu.device.c_str(), R_OK | W_OK) != 0) continue;
+    gpus.push_back(gpu);
+    gpus.back().index = static_cast<int>(gpus.size()) - 1;
+  }
+  return gpus;
+}
+
+Gpus nvidia_gpus(const Runner& runner) {
+  Gpus gpus;
+  if (!find_program("nvidia-smi")) return gpus;
+  const Outcome outcome =
+      runner.query({{"nvidia-smi", "--query-gpu=compute_cap,uuid", "--format=csv,noheader"}});
+  for (const std::string& line : split(outcome.ok() ? outcome.out : "", "\r\n")) {
+    const Strings fields = split(line, ", ");
+    const std::vector<int> numbers = version_numbers(trim(line));
+    if (numbers.size() != 2) continue;
+    gpus.push_back({static_cast<int>(gpus.size()), fmt::format("sm_{}{}", numbers[0], numbers[1]),
+                    fields.size() > 1 ? fields[1] : ""});
+  }
+  return gpus;
+}
+
+std::string gfx_name(int target_version) {
+  return fmt::format("gfx{}{:x}{:x}", target_version / 10000, target_version / 100 % 100,
+                     target_version % 100);
+}
+
+Strings detect_gfx_targets(const fs::path& system_root) {
+  const Gpus all = amd_gpus(system_root);
+  Gpus discrete = all;
+  std::erase_if(discrete, [](const Gpu& gpu) { return gpu.integrated; });
+  return distinct_targets(discrete.empty() ? all : discrete);
+}
+
+Strings detect_cuda_capabilities(const Runner& runner) {
+  return distinct_targets(nvidia_gpus(runner));
+}
+
+Visibility visible_gpus(const std::string& backend, const Gpus& all, const Variables& environment) {
+  Visibility visibility = {all, {}, {}};
+  Strings names = {"CUDA_VISIBLE_DEVICES"};
+  if (backend == "rocm") {
+    // HIP chooses among what ROCr leaves, and reads CUDA's variable only in place of its own.
+    names = {"ROCR_VISIBLE_DEVICES",
+             environment.contains("HIP_VISIBLE_DEVICES") ? "HIP_VISIBLE_DEVICES" : names[0]};
+  }
+  for (const std::string& name : names) {
+    if (environment.contains(name)) narrow(visibility, name, environment.at(name));
+  }
+  return visibility;
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "util/process.h"
+
+namespace jaxstack {
+
+struct Gpu {
+  int index = 0;         // Among its vendor's GPUs, before any variable hides one.
+  std::string target;    // "gfx942" or "sm_90".
+  std::string uuid;      // "GPU-..."; empty if it has none.
+  fs::path device = {};  // AMD: its render node.
+  bool integrated = false;
+};
+
+using Gpus = std::vector<Gpu>;
+
+// Those that the kernel driver shows to this process.
+Gpus amd_gpus(const fs::path& system_root = "/");
+// Those of them whose render node this user can open, which are the ones that ROCm numbers.
+Gpus openable_gpus(const Gpus& amd);
+// Those that nvidia-smi lists, in the order of the PCI bus.
+Gpus nvidia_gpus(const Runner& runner);
+
+// "gfx90a" for KFD's 90010.
+std::string gfx_name(int target_version);
+
+// The architectures of the discrete AMD GPUs, or without any those of the integrated ones.
+Strings detect_gfx_targets(const fs::path& system_root = "/");
+// "sm_90" for each kind of NVIDIA GPU present.
+Strings detect_cuda_capabilities(const Runner& runner);
+
+// What the *_VISIBLE_DEVICES variables leave.
+struct Visibility {
+  Gpus gpus;
+  Strings settings;  // The variables that count, as NAME=value.
+  Strings ignored;   // For each that has one, the entry that names no GPU and so ends its list.
+};
+
+// `backend` is "rocm" or "cuda".
+Visibility visible_gpus(const std::string& backend, const Gpus& all, const Variables& environment);
+
+}  // namespace jaxstack

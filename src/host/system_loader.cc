@@ -1,0 +1,92 @@
+#include "host/system_loader.h"
+
+#include <unistd.h>
+
+namespace jaxstack {
+namespace {
+
+// The folders of the first line like "search path=A:B\t\t(REASON)".
+Strings traced_folders(const std::string& trace, const std::string& reason) {
+  constexpr std::string_view kStart = "search path=";
+  for (const std::string& line : split(trace, "\n")) {
+    if (!contains(line, kStart) || !line.ends_with("(" + reason + ")")) continue;
+    const std::size_t start = line.find(kStart) + kStart.size();
+    return split(line.substr(start, line.find('\t', start) - start), ":");
+  }
+  return {};
+}
+
+std::multimap<std::string, fs::path> read_loader_cache(const Runner& runner,
+                                                       const Strings& subfolders) {
+  std::multimap<std::string, fs::path> cache;
+  const auto ldconfig = find_program("ldconfig", "/sbin:/usr/sbin:" + environment_variable("PATH"));
+  if (!ldconfig) return cache;
+  // Lines are "\tNAME (FLAGS) => PATH", in the order of preference.
+  for (const std::string& line : split(runner.query({{*ldconfig, "-p"}}).out, "\n")) {
+    const std::size_t arrow = line.find(") => ");
+    if (arrow == std::string::npos) continue;
+    const fs::path path = line.substr(arrow + 5);
+    const std::string level = "glibc-hwcaps/" + path.parent_path().filename().string();
+    if (path.parent_path().string().ends_with(level) && !contains(subfolders, level)) continue;
+    cache.emplace(trim(line.substr(0, line.find(" ("))), path);
+  }
+  return cache;
+}
+
+}  // namespace
+
+LoaderSetup system_loader_setup(const Runner& runner, const fs::path& program) {
+  // The loader traces a search that is sure to fail, and stops before the program starts.
+  const std::string trace = runner
+                                .query({{program},
+                                        {},
+                                        {{"LD_TRACE_LOADED_OBJECTS", "1"},
+                                         {"LD_DEBUG", "libs"},
+                                         {"LD_DEBUG_OUTPUT", ""},
+                                         {"LD_PRELOAD", "libjaxstack-absent.so"},
+                                         {"LD_LIBRARY_PATH", "/@/$LIB/@/$PLATFORM/@"}}})
+                                .err;
+  LoaderSetup setup;
+  setup.is_folder = [](const fs::path& folder) { return access(folder.c_str(), X_OK) == 0; };
+  if (const Strings probed = traced_folders(trace, "LD_LIBRARY_PATH"); !probed.empty()) {
+    const std::string& base = probed.back();
+    const Strings parts = split(replace_all(base, "/@/", "@"), "@/");
+    setup.platform = parts.back();
+    setup.lib = join({parts.begin(), parts.end() - 1}, "/");
+    setup.subfolders.clear();
+    for (const std::string& folder : probed) {
+      setup.subfolders.push_back(folder.substr(std::min(base.size() + 1, folder.size())));
+    }
+  }
+  // Each system folder comes last of its own subfolders.
+  const Strings system = traced_folders(trace, "system search path");
+  for (std::size_t i = setup.subfolders.size(); i <= system.size(); i += setup.subfolders.size()) {
+    setup.system_folders.push_back(system[i - 1]);
+  }
+  // conda's and Nix's loaders may have no cache at all.
+  if (contains(trace, "search cache=")) setup.cache = read_loader_cache(runner, setup.subfolders);
+  return setup;
+}
+
+const LibraryFile* DiskLibraries::find(const fs::path& path) {
+  struct stat info {};
+  if (stat(path.c_str(), &info) != 0 || access(path.c_str(), R_OK) != 0) return nullptr;
+  const auto [entry, is_unread] =
+      by_identity_.try_emplace(fmt::format("{}:{}", info.st_dev, info.st_ino));
+  LibraryFile& file = entry->second;
+  if (!is_unread) return &file;
+  file.identity = entry->first;
+  try {
+    if (!S_ISREG(info.st_mode)) throw Error(path.string() + " is not a file");
+    const FileBytes bytes(path);
+    std::string ident(std::min<std::uint64_t>(bytes.size(), EI_CLASS + 1), '\0');
+    bytes.read_at(0, ident.data(), ident.size());
+    // The loader passes over a 32-bit library, as over one for another machine.
+    if (ident != ELFMAG "\1") file.linkage = Linkage::read(ElfFile(bytes));
+  } catch (const Error& error) {
+    file.damage = error.what();
+  }
+  return &file;
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "util/process.h"
+
+namespace jaxstack {
+
+// What came up when JAX was really started, in a child.
+struct JaxBackend {
+  std::string name;  // "cpu", "cuda" or "rocm"; empty if none did.
+  Strings devices;
+  std::string error;  // Why JAX did not start or compute, a crash included.
+  Strings messages;   // What it only logged.
+
+  static JaxBackend start(const fs::path& python, Variables env = {});
+};
+
+}  // namespace jaxstack
