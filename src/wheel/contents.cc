@@ -11,7 +11,7 @@
 namespace jaxstack {
 namespace {
 
-// Each takes up to 15 MB, besides a library's symbol tables.
+// Each takes up to 20 MB, besides a library's symbol tables.
 constexpr std::size_t kMaxReaders = 6;
 
 std::optional<WheelBinary> read_binary(const MemberReader& reader, const std::string& path,

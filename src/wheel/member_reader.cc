@@ -5,11 +5,11 @@
 
 #include <array>
 #include <cstring>
-#include <future>
 #include <map>
 
 #include "util/hash.h"
 #include "util/interrupt.h"
+#include "util/parallel.h"
 #include "util/text.h"
 
 namespace jaxstack {
@@ -19,6 +19,7 @@ namespace jaxstack {
 class MemberReader::Stream {
  public:
   static constexpr std::uint64_t kPieceBytes = 1 << 20;
+  static constexpr std::uint64_t kHeld = 8;
 
   Stream(const Archive& archive, const Member& member)
       : archive_(archive),
@@ -27,19 +28,20 @@ class MemberReader::Stream {
         input_(std::min<std::uint64_t>(member.packed_size, 256 << 10)) {
     if (!packed_) throw damaged();
     isal_inflate_init(&now_.inflater);
+    held_.fill(kNone);
   }
 
   std::uint64_t piece_count() const {
     return std::max<std::uint64_t>(1, (member_.size + kPieceBytes - 1) / kPieceBytes);
   }
 
-  // Stays valid while the piece after it is read.
+  // Stays valid until the piece `kHeld` further on is read.
   std::string_view piece(std::uint64_t number) {
-    if (held_[number % 2] != number) {
+    if (held_[number % kHeld] != number) {
       go_near(number);
       while (now_.piece <= number) read_next();
     }
-    return buffers_[number % 2];
+    return buffers_[number % kHeld];
   }
 
   Error damaged() const { return archive_.invalid(member_.name + " is damaged"); }
@@ -99,11 +101,11 @@ class MemberReader::Stream {
 
   void read_next() {
     throw_if_interrupted();
-    std::string& buffer = buffers_[now_.piece % 2];
-    held_[now_.piece % 2] = kNone;
+    std::string& buffer = buffers_[now_.piece % kHeld];
+    held_[now_.piece % kHeld] = kNone;
     buffer.resize(std::min(kPieceBytes, member_.size - now_.piece * kPieceBytes));
     if (member_.is_deflated) {
-      if (piece_count() > 2 && now_.piece % (piece_count() / kMaxNotes + 1) == 0)
+      if (piece_count() > kHeld && now_.piece % (piece_count() / kMaxNotes + 1) == 0)
         notes_.try_emplace(now_.piece, now_);
       char extra = 0;
       if (inflate(buffer.data(), buffer.size()) != buffer.size() ||
@@ -113,7 +115,7 @@ class MemberReader::Stream {
     } else {
       read_packed(buffer.data(), buffer.size());
     }
-    held_[now_.piece % 2] = now_.piece;
+    held_[now_.piece % kHeld] = now_.piece;
     ++now_.piece;
   }
 
@@ -123,8 +125,8 @@ class MemberReader::Stream {
   std::vector<std::uint8_t> input_;
   Position now_;
   std::map<std::uint64_t, Position> notes_;
-  std::array<std::string, 2> buffers_;
-  std::array<std::uint64_t, 2> held_ = {kNone, kNone};
+  std::array<std::string, kHeld> buffers_;
+  std::array<std::uint64_t, kHeld> held_{};
 };
 
 MemberReader::MemberReader(const Archive& archive, const Member& member)
@@ -153,13 +155,14 @@ std::string MemberReader::verify() const {
     hash.update(piece);
     crc = crc32_gzip_refl(crc, reinterpret_cast<const unsigned char*>(piece.data()), piece.size());
   };
-  // Hashing takes as long as inflating, so each piece is hashed while the next is inflated.
-  std::string_view piece = stream_->piece(0);
-  for (std::uint64_t next = 1; next < stream_->piece_count(); ++next) {
-    const std::future<void> hashed = std::async(std::launch::async, digest, piece);
-    piece = stream_->piece(next);
+  if (stream_->piece_count() == 1) {
+    digest(stream_->piece(0));
+  } else {
+    // Hashing takes nearly as long as inflating, so another thread does it.
+    Conveyor<std::string_view> hasher(Stream::kHeld - 1, digest);
+    for (std::uint64_t next = 0; next < stream_->piece_count(); ++next)
+      hasher.put(stream_->piece(next));
   }
-  digest(piece);
   if (crc != member_.crc) throw stream_->damaged();
   return hash.finish();
 }

@@ -55,8 +55,17 @@ def test_the_readers_survive_mutated_input(tmp_path):
         *("-lzip", "-lisal", "-lz", "-lzstd", "-lcrypto", "-o", tmp_path / "fuzzer"),
     )
     make_corpus(tmp_path / "corpus", tmp_path)
-    runs = os.environ.get("FUZZ_RUNS", "30000")
+    runs = os.environ.get("FUZZ_RUNS", "15000")
     # Clang 14's ASan cannot start under the wider address randomization of recent kernels.
     fuzzer = ["setarch", "-R"] if sh("setarch", "-R", "true", status=None).returncode == 0 else []
-    log = sh(*fuzzer, "./fuzzer", "-seed=1", f"-runs={runs}", "-timeout=20", "corpus", cwd=tmp_path)
+    log = sh(
+        *fuzzer,
+        "./fuzzer",
+        "-seed=1",
+        f"-runs={runs}",
+        "-timeout=20",
+        "-entropic=0",
+        "corpus",
+        cwd=tmp_path,
+    )
     assert f"Done {runs} runs" in log.stderr

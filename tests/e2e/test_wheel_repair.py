@@ -30,7 +30,7 @@ def plugin(tmp_path):
     hip = library(tmp_path / "libamdhip64.so.7")
     module = library(tmp_path / "m.so", "", "-Wl,-rpath,/build", needs=[hip])
     # Several of the reader's pieces, so that it has to go back.
-    padding = random.Random(1).randbytes(1 << 20) * 5
+    padding = random.Random(1).randbytes(1 << 20) * 11
     files = {"p/m.so": module.read_bytes() + padding, "p/é b.py": b"x = 1\n" * 999, "p/empty": b""}
     return wheel(tmp_path / "a folder", files)
 
