@@ -18,6 +18,20 @@ int Invocation::count(const std::string& name, int otherwise, int least) const {
   return number;
 }
 
+SettingValues Invocation::pairs(const std::string& name, const std::string& key) const {
+  SettingValues values;
+  for (const std::string& pair : all(name)) {
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string::npos || equals == 0) {
+      throw usage_error(fmt::format("{} cannot be \"{}\"", name, pair),
+                        key == "{}" ? "write it as KEY=VALUE" : "write it as NAME=DIR");
+    }
+    const std::string full = replace_all(key, "{}", trim(pair.substr(0, equals)));
+    values[full] = parse_setting(full, trim(pair.substr(equals + 1)), name, fs::current_path());
+  }
+  return values;
+}
+
 fs::path Invocation::python() const {
   if (!has("--python") && Workspace::find_root(fs::current_path())) {
     const Workspace found = workspace();

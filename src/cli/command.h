@@ -33,6 +33,8 @@ class Invocation {
   std::string one(const std::string& name) const { return has(name) ? given_.at(name).back() : ""; }
   // The option as a whole number.
   int count(const std::string& name, int otherwise, int least = 1) const;
+  // Each NAME=VALUE of the option as the setting that `key` makes of the name.
+  SettingValues pairs(const std::string& name, const std::string& key = "{}") const;
   // --python, else the workspace's, else the usual one.
   fs::path python() const;
   // The options that stand for settings.
@@ -67,6 +69,14 @@ inline Option profile_option() {
 inline Option debug_paths_option() {
   return {"--debug-paths", "LIST", "Debug information only below these folders", "debug.paths"};
 }
+inline Option rocm_version_option() {
+  return {"--rocm-version", "VERSION", "The ROCm of the image; by default, this machine's",
+          "rocm.version"};
+}
+inline Option engine_option() {
+  return {"--engine", "NAME", "docker or podman; by default, the first that works",
+          "container.engine"};
+}
 inline Option action_operand(const Strings& actions) {
   const Strings first(actions.begin(), actions.end() - 1);
   return {.name = "action",
@@ -99,6 +109,9 @@ Subcommand patches_command();
 Subcommand doctor_command();
 Subcommand plugin_command();
 Subcommand wheel_command();
+Subcommand docker_command();
+Subcommand dist_command();
+Subcommand ci_build_command();
 Subcommand compile_commands_command();
 Subcommand completion_command();
 

@@ -4,15 +4,7 @@ namespace jaxstack {
 namespace {
 
 Exit set_values(const Invocation& call) {
-  SettingValues values;
-  for (const std::string& pair : call.all("--set")) {
-    const std::size_t equals = pair.find('=');
-    if (equals == std::string::npos) {
-      throw usage_error(fmt::format("--set cannot be \"{}\"", pair), "write it as KEY=VALUE");
-    }
-    const std::string key = trim(pair.substr(0, equals));
-    values[key] = parse_setting(key, trim(pair.substr(equals + 1)), "--set", fs::current_path());
-  }
+  const SettingValues values = call.pairs("--set");
   // Loading with the values in place refuses those that would break the workspace.
   const Workspace workspace = Workspace::find(fs::current_path(), values);
   const auto lock = workspace.lock(call.runner());

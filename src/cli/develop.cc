@@ -28,14 +28,7 @@ std::string folder_as_stack_py(const Workspace& workspace, const std::string& ty
 }
 
 void add_source_flags(const Invocation& call, const Workspace& workspace, SettingValues& flags) {
-  for (const std::string& pair : call.all("--source")) {
-    const std::size_t equals = pair.find('=');
-    if (equals == std::string::npos || equals == 0) {
-      throw usage_error(fmt::format("--source cannot be \"{}\"", pair), "write it as NAME=DIR");
-    }
-    set_flag(flags, "sources." + pair.substr(0, equals) + ".path", pair.substr(equals + 1),
-             "--source");
-  }
+  for (const auto& [key, setting] : call.pairs("--source", "sources.{}.path")) flags[key] = setting;
   if (call.has("--xla-dir"))
     set_flag(flags, "sources.xla.path", folder_as_stack_py(workspace, call.one("--xla-dir")),
              "--xla-dir");

@@ -2,6 +2,7 @@
 #include <exception>
 
 #include "cli/command.h"
+#include "dist/supervisor.h"
 #include "util/interrupt.h"
 
 namespace jaxstack {
@@ -81,6 +82,12 @@ Exit dispatch(Strings arguments) {
   const auto dashes = std::find(arguments.begin(), arguments.end(), "--");
   const Strings child(dashes == arguments.end() ? dashes : dashes + 1, arguments.end());
   arguments.erase(dashes, arguments.end());
+  // The scripts that `ci-build` replaces spell their flags with underscores.
+  for (std::string& word : arguments) {
+    if (word.starts_with("--") && contains(arguments, "ci-build")) {
+      std::replace(word.begin(), std::find(word.begin(), word.end(), '='), '_', '-');
+    }
+  }
   // The parser would take the next word as the value of `--xla-dir=`.
   for (std::size_t i = arguments.size(); i-- > 0;) {
     if (!arguments[i].starts_with("--") || arguments[i].find('=') != arguments[i].size() - 1)
@@ -119,6 +126,8 @@ Exit dispatch(Strings arguments) {
 
 Exit run(const Strings& arguments) {
   try {
+    if (!arguments.empty() && arguments[0] == kSuperviseFlag)
+      return supervise({arguments.begin() + 1, arguments.end()});
     watch_for_interrupts();
     const Exit status = dispatch(arguments);
     throw_if_interrupted();
@@ -138,10 +147,25 @@ Exit run(const Strings& arguments) {
 }  // namespace
 
 std::vector<Subcommand> subcommands() {
-  return {new_command(),   develop_command(),          refresh_command(), run_command(),
-          debug_command(), status_command(),           build_command(),   install_command(),
-          clean_command(), patches_command(),          doctor_command(),  plugin_command(),
-          wheel_command(), compile_commands_command(), config_command(),  completion_command()};
+  return {new_command(),
+          develop_command(),
+          refresh_command(),
+          run_command(),
+          debug_command(),
+          status_command(),
+          build_command(),
+          install_command(),
+          clean_command(),
+          patches_command(),
+          doctor_command(),
+          plugin_command(),
+          wheel_command(),
+          docker_command(),
+          dist_command(),
+          ci_build_command(),
+          compile_commands_command(),
+          config_command(),
+          completion_command()};
 }
 
 }  // namespace jaxstack

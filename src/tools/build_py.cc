@@ -112,9 +112,7 @@ std::string quote_for_build_py(const std::string& word) {
 
 std::optional<fs::path> plain_name_for(const fs::path& folder) {
   if (is_plain(folder)) return folder;
-  const std::string cache = environment_variable("XDG_CACHE_HOME");
-  const fs::path link = resolve_path("/", cache.empty() ? "~/.cache" : cache) / "jaxstack/links" /
-                        sha256(folder.string()).substr(0, 16);
+  const fs::path link = user_cache_folder() / "links" / sha256(folder.string()).substr(0, 16);
   if (!is_plain(link)) return std::nullopt;
   std::error_code failure;
   fs::create_directories(link.parent_path(), failure);

@@ -40,6 +40,11 @@ void close_in_background(File file) {
   if (child > 0) waitpid(child, nullptr, 0);
 }
 
+fs::path xdg_folder(const char* variable, const char* otherwise) {
+  const char* folder = std::getenv(variable);
+  return resolve_path("/", folder == nullptr || *folder == 0 ? otherwise : folder) / "jaxstack";
+}
+
 }  // namespace
 
 Error file_error(std::string_view action, const fs::path& path, int number) {
@@ -202,6 +207,10 @@ fs::path resolve_path(const fs::path& base, const std::string& path) {
       (in_home ? fs::path(home + path.substr(1)) : base / path).lexically_normal();
   return full.has_filename() ? full : full.parent_path();
 }
+
+fs::path user_cache_folder() { return xdg_folder("XDG_CACHE_HOME", "~/.cache"); }
+
+fs::path user_config_folder() { return xdg_folder("XDG_CONFIG_HOME", "~/.config"); }
 
 std::string relative_inside(const fs::path& path, const fs::path& base) {
   const fs::path relative = path.lexically_relative(base);

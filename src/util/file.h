@@ -80,6 +80,9 @@ std::vector<fs::path> glob_paths(const std::string& pattern);
 
 // Absolute and normal, with `~` expanded and no trailing slash. Symbolic links are kept.
 fs::path resolve_path(const fs::path& base, const std::string& path);
+// jaxstack's folder in the user's cache, or in the user's settings.
+fs::path user_cache_folder();
+fs::path user_config_folder();
 // The path below `base` if it is there, else the path itself.
 std::string relative_inside(const fs::path& path, const fs::path& base);
 

@@ -33,18 +33,6 @@ sigset_t interrupt_signals() {
   return signals;
 }
 
-// Wrapper scripts do not pass signals on. Bazel's server is no descendant, so it stays warm.
-void signal_tree(pid_t pid, int number) {
-  std::vector<pid_t> tree = {pid};
-  for (std::size_t i = 0; i < tree.size(); ++i) {
-    for (const fs::path& task : list_directory(fmt::format("/proc/{}/task", tree[i]))) {
-      std::ifstream list(task / "children");
-      for (pid_t child = 0; list >> child;) tree.push_back(child);
-    }
-  }
-  for (const pid_t member : tree) kill(member, number);
-}
-
 void signal_children(int number) {
   const std::lock_guard lock(children_mutex);
   for (const pid_t pid : children()) signal_tree(pid, number);
@@ -63,6 +51,18 @@ void watch(sigset_t signals) {
 }
 
 }  // namespace
+
+// Wrapper scripts do not pass signals on. Bazel's server is no descendant, so it stays warm.
+void signal_tree(pid_t pid, int number) {
+  std::vector<pid_t> tree = {pid};
+  for (std::size_t i = 0; i < tree.size(); ++i) {
+    for (const fs::path& task : list_directory(fmt::format("/proc/{}/task", tree[i]))) {
+      std::ifstream list(task / "children");
+      for (pid_t child = 0; list >> child;) tree.push_back(child);
+    }
+  }
+  for (const pid_t member : tree) kill(member, number);
+}
 
 void watch_for_interrupts() {
   const sigset_t signals = interrupt_signals();

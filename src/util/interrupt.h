@@ -11,6 +11,9 @@ void watch_for_interrupts();
 // Gives the signals back, in a process that is about to call exec.
 void unblock_interrupts();
 
+// Signals a child and its descendants.
+void signal_tree(pid_t pid, int number);
+
 bool interrupted();
 void throw_if_interrupted();
 

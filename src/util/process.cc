@@ -102,9 +102,12 @@ void drain(const std::vector<Pipe>& pipes, const std::vector<Sink>& sinks) {
   }
 }
 
+enum class Spawn : std::uint8_t { usual, attached, despite_interrupts };
+
 // With no sink both streams go to our stderr; with one, to it; with two, one to each.
-int spawn_and_wait(const Command& command, const std::vector<Sink>& sinks) {
-  throw_if_interrupted();
+int spawn_and_wait(const Command& command, const std::vector<Sink>& sinks,
+                   Spawn how = Spawn::usual) {
+  if (how != Spawn::despite_interrupts) throw_if_interrupted();
   const Image image(command);
   std::vector<Pipe> pipes(sinks.size());
   const int out = pipes.empty() ? STDERR_FILENO : pipes.front().writer->descriptor();
@@ -119,9 +122,12 @@ int spawn_and_wait(const Command& command, const std::vector<Sink>& sinks) {
     // An installer that outlived a killed run would race with the next one.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(1);
-    dup2(nothing.descriptor(), STDIN_FILENO);
-    dup2(command.out.empty() ? out : redirected.descriptor(), STDOUT_FILENO);
-    dup2(err, STDERR_FILENO);
+    if (how == Spawn::despite_interrupts) setsid();
+    if (how != Spawn::attached) {
+      dup2(nothing.descriptor(), STDIN_FILENO);
+      dup2(command.out.empty() ? out : redirected.descriptor(), STDOUT_FILENO);
+      dup2(err, STDERR_FILENO);
+    }
     const int number = image.exec();
     _exit(write(failure.writer->descriptor(), &number, sizeof number) < 0 ? 126 : 127);
   }
@@ -130,14 +136,15 @@ int spawn_and_wait(const Command& command, const std::vector<Sink>& sinks) {
   siginfo_t ended{};
   {
     // Not reaped until unwatched, so that the id cannot be another process's when signalled.
-    const WatchedChild watched(pid);
+    std::optional<WatchedChild> watched;
+    if (how != Spawn::despite_interrupts) watched.emplace(pid);
     drain(pipes, sinks);
     while (waitid(P_PID, static_cast<id_t>(pid), &ended, WEXITED | WNOWAIT) != 0 &&
            errno == EINTR) {
     }
   }
   waitpid(pid, nullptr, 0);
-  throw_if_interrupted();
+  if (how != Spawn::despite_interrupts) throw_if_interrupted();
   if (int number = 0; read(failure.reader->descriptor(), &number, sizeof number) > 0) {
     throw file_error("run", image.program(), number);
   }
@@ -229,6 +236,19 @@ void Runner::run_or_throw(const Command& command, std::string_view failure,
   if (output.empty()) output = fmt::format("{} ended with status {}", command.argv[0], status);
   if (contains(output, "No space left on device")) hint = file_error("", "", ENOSPC).hint();
   throw command_error(failure, output, std::move(hint));
+}
+
+int Runner::attach(const Command& command) const {
+  return announce(command) ? spawn_and_wait(command, {}, Spawn::attached) : 0;
+}
+
+void Runner::clean_up(const Command& command) const {
+  try {
+    if (!dry_run_ && announce(command))
+      spawn_and_wait(command, {[](std::string_view) {}}, Spawn::despite_interrupts);
+  } catch (const Error& error) {
+    Console::warn(error.what());
+  }
 }
 
 void Runner::exec(const Command& command) const {

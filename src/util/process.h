@@ -62,6 +62,11 @@ class Runner {
   // The same, with its output shown only under -v or as part of the Error.
   void run_or_throw(const Command& command, std::string_view failure, std::string hint = "") const;
 
+  // The same with this process's own three streams.
+  int attach(const Command& command) const;
+  // Undoes something, quietly, even after an interrupt. Never throws.
+  void clean_up(const Command& command) const;
+
   // Becomes the command. Returns only in a dry run.
   void exec(const Command& command) const;
 

@@ -1,5 +1,6 @@
 #include "wheel/record.h"
 
+#include "util/csv.h"
 #include "util/hash.h"
 #include "util/text.h"
 
@@ -7,11 +8,6 @@ namespace jaxstack {
 namespace {
 
 constexpr std::string_view kSha256Prefix = "sha256=";
-
-std::string csv_field(const std::string& text) {
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  return '"' + replace_all(text, "\"", "\"\"") + '"';
-}
 
 }  // namespace
 

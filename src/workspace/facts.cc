@@ -47,6 +47,7 @@ std::string Facts::compute(const std::string& name) {
   if (name == "python") return python_.executable;
   if (name == "python_version") return python_.version;
   if (name == "backend") return settings.backend;
+  if (name == "purpose") return Place::current().is_release() ? "release" : "development";
   if (name == "cpu_features") return settings.cpu_features;
   if (name == "clang") return clang();
   if (name == "chosen_clang") return is_chosen("compiler.clang") ? clang() : "";
@@ -125,6 +126,11 @@ std::string Facts::rocm_path() {
   return *root;
 }
 
+// build.py has its own list, which changes with each release, and uses it if given none.
+std::string Facts::all_targets(const std::string& usual) const {
+  return workspace_.recipe.wheels.at(0).build_py.empty() ? usual : "";
+}
+
 std::string Facts::rocm_targets() {
   const std::string key = "rocm.targets";
   if (runner_ != nullptr && value_of<Strings>(values_, key).empty()) {
@@ -139,6 +145,13 @@ std::string Facts::rocm_targets() {
     keep(key, {found, kDetected});
   }
   const Strings targets = tidy_names(value_of<Strings>(values_, key));
+  if (targets == Strings{"all"}) {
+    const std::string root =
+        text("rocm.path").empty() ? find_system_rocm().value_or("").string() : text("rocm.path");
+    const bool is_recent = version_numbers(rocm_version(root)) >= std::vector{7};
+    return all_targets("gfx908,gfx90a,gfx942,gfx1030,gfx1100,gfx1101" +
+                       std::string(is_recent ? ",gfx950,gfx1200,gfx1201" : ""));
+  }
   for (const std::string& target : runner_ == nullptr ? Strings() : targets) {
     if (!matches_any({"gfx[0-9]?*"}, target) ||
         target.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789:+-") != std::string::npos) {
@@ -167,6 +180,7 @@ std::string Facts::cuda_capabilities() {
     keep(key, {found, kDetected});
   }
   Strings names = tidy_names(value_of<Strings>(values_, key));
+  if (names == Strings{"all"}) return all_targets("sm_75,sm_80,sm_90,compute_90");
   for (std::string& name : names) {
     if (!version_numbers(name).empty()) name = "sm_" + replace_all(name, ".", "");
     if (runner_ != nullptr &&

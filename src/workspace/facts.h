@@ -38,6 +38,7 @@ class Facts {
   void keep(const std::string& key, Setting detected);
   std::string clang();
   std::string rocm_path();
+  std::string all_targets(const std::string& usual) const;
   std::string rocm_targets();
   std::string cuda_capabilities();
 

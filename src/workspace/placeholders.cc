@@ -7,7 +7,7 @@ Strings placeholder_names() {
       "workspace",    "python",         "python_version", "version",           "backend",
       "cpu_features", "clang",          "chosen_clang",   "rocm_path",         "chosen_rocm_path",
       "rocm_version", "rocm_namespace", "rocm_targets",   "cuda_capabilities", "cuda_version",
-      "cuda_major"};
+      "cuda_major",   "purpose"};
 }
 
 std::string expand(const std::string& text, const PlaceholderLookup& lookup) {

@@ -43,6 +43,7 @@ struct WheelRecipe {
   Strings payload;  // Patterns for paths in the wheel.
   bool is_default = true;
   bool records_commits = false;
+  bool per_python = true;
 };
 
 // What a [when.NAME] table adds to a wheel's build.
@@ -71,6 +72,14 @@ struct EditableRecipe {
   Strings inputs;  // The files whose change calls for installing it again.
 };
 
+// What releases and images need. Patterns for files start at the workspace's root.
+struct DistRecipe {
+  Strings exclude;       // Libraries that may stay external, besides the GPU vendors'.
+  Strings builders;      // Dockerfiles for the builder; the first that exists is used.
+  Strings dockerfiles;   // For runtime images.
+  std::string registry;  // What goes before the names of the stack's published images.
+};
+
 // How one kind of stack is built; docs/recipes.md describes the file.
 struct Recipe {
   std::string name;
@@ -90,6 +99,7 @@ struct Recipe {
   std::vector<WheelRecipe> wheels;
   std::vector<Conditional> conditionals;
   Profiles profiles;  // With the built-in ones.
+  DistRecipe dist;
   std::string makefile_path;
   std::string makefile_text;
 

@@ -83,7 +83,7 @@ void read_target(const TomlSection& section, WheelRecipe& wheel) {
 void read_wheels(const TomlSection& top, Recipe& recipe) {
   for (const auto& [name, section] : top.named_sections(
            "wheels", {"distribution", "target", "run_arguments", "build_py", "payload", "default",
-                      "group", "backends", "built_in", "records_commits"})) {
+                      "group", "backends", "built_in", "records_commits", "per_python"})) {
     WheelRecipe& wheel = recipe.wheels.emplace_back();
     wheel.name = name;
     wheel.distribution = normalize_name(section.required_string("distribution"));
@@ -99,6 +99,7 @@ void read_wheels(const TomlSection& top, Recipe& recipe) {
     wheel.payload = section.strings("payload");
     wheel.is_default = section.boolean("default", true);
     wheel.records_commits = section.boolean("records_commits", false);
+    wheel.per_python = section.boolean("per_python", true);
   }
   if (recipe.wheels.empty()) throw top.error("wheels", "is missing", "add a [wheels.NAME] table");
 }
@@ -140,7 +141,7 @@ Recipe Recipe::parse(std::string_view text, const std::string& file_name) {
   const TomlSection top(
       file, "",
       {"version", "name", "markers", "url", "version_file", "backends", "ignore", "python", "bazel",
-       "build_py", "env", "sources", "wheels", "when", "profiles", "makefile"});
+       "build_py", "env", "sources", "wheels", "when", "profiles", "makefile", "dist"});
   check_format_version(file, kRecipeVersion);
 
   Recipe recipe;
@@ -159,6 +160,10 @@ Recipe Recipe::parse(std::string_view text, const std::string& file_name) {
   const TomlSection makefile = top.section("makefile", {"path", "text"});
   recipe.makefile_path = makefile.string("path");
   recipe.makefile_text = makefile.string("text");
+  const TomlSection dist = top.section("dist", {"exclude", "builders", "dockerfiles", "registry"});
+  recipe.dist = {dist.strings("exclude"), dist.strings("builders"),
+                 dist.has("dockerfiles") ? dist.strings("dockerfiles") : Strings{"Dockerfile"},
+                 dist.string("registry")};
   read_sources(top, recipe);
   read_python(top, recipe);
   read_wheels(top, recipe);

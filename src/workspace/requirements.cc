@@ -9,7 +9,7 @@ namespace jaxstack {
 
 fs::path editable_checkout(const Workspace& workspace) {
   const std::string& source = workspace.recipe.editable.source;
-  if (source.empty() || !workspace.settings.editable) return {};
+  if (source.empty() || !workspace.settings.editable || Place::current().is_release()) return {};
   return source == workspace.recipe.name ? workspace.root
                                          : workspace.settings.sources.at(source).path;
 }
@@ -21,7 +21,9 @@ void install_requirements(const Runner& runner, const Workspace& workspace, cons
   Strings arguments = expand_all(recipe.requirements, facts.lookup());
   std::string state;
   if (checkout.empty()) {
-    append(arguments, expand_all(recipe.released_requirements, facts.lookup()));
+    // A release is built before its own version can be on an index, and nothing runs there.
+    if (!Place::current().is_release())
+      append(arguments, expand_all(recipe.released_requirements, facts.lookup()));
     std::erase_if(arguments,
                   [&](const std::string& r) { return contains(built_here, requirement_name(r)); });
   } else {

@@ -26,6 +26,7 @@ constexpr auto kSpecs = std::to_array<SettingSpec>({
     {"bazel.options", words},
     {"bazel.plugin_options", words},
     {"bazel.jaxlib_options", words},
+    {"bazel.env", words},
     {"bazel.jobs", count, "0"},
     {"bazel.remote_cache", text},
     {"bazel.remote_executor", text},
@@ -36,6 +37,13 @@ constexpr auto kSpecs = std::to_array<SettingSpec>({
     {"cuda.version", text},
     {"rocm.path", path},
     {"rocm.targets", names},
+    {"rocm.version", text},
+    {"container.engine", text, "auto", "auto docker podman"},
+    {"container.image", text},
+    {"container.builder_image", text},
+    {"container.base_image", text},
+    {"container.options", words},
+    {"container.build_options", words},
     {"debug.paths", names},
     {"debug.prefix_map", boolean, "false"},
     {"debug.debugger", program, "gdb"},
@@ -138,6 +146,13 @@ std::string Setting::as_toml() const {
   Strings quoted;
   for (const std::string& item : std::get<Strings>(value)) quoted.push_back(toml_quote(item));
   return "[" + join(quoted, ", ") + "]";
+}
+
+std::string Setting::as_typed(const std::string& key) const {
+  if (const auto* one = std::get_if<std::string>(&value)) return *one;
+  const auto* list = std::get_if<Strings>(&value);
+  if (list == nullptr) return as_toml();
+  return spec_of(key, origin).kind == words ? shell_join(*list) : join(*list, ",");
 }
 
 SettingValues read_settings_file(const fs::path& path) {

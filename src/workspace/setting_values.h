@@ -38,6 +38,8 @@ struct Setting {
   std::string origin;
 
   std::string as_toml() const;
+  // As `parse_setting` reads it for this key.
+  std::string as_typed(const std::string& key) const;
 };
 
 // Values by dotted key. Only Settings and `jaxstack config` look at them in this form.

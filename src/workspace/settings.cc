@@ -5,9 +5,27 @@
 namespace jaxstack {
 namespace {
 
-fs::path user_settings_path() {
-  const std::string home = environment_variable("XDG_CONFIG_HOME");
-  return resolve_path("/", home.empty() ? "~/.config" : home) / "jaxstack/config.toml";
+// A container has its own programs, so a path to one of the host's is passed over there.
+bool is_of_host(const std::string& key, const Setting& setting) {
+  static const Strings keys = {"bazel.path", "compiler.clang", "debug.debugger",
+                               "python.executable", "rocm.path"};
+  if (!contains(keys, key)) return false;
+  const fs::path path = std::get<std::string>(setting.value);
+  return path.is_absolute() && file_signature(path).empty();
+}
+
+// So that neither side can write into the other's environment or Bazel's outputs.
+void keep_apart_from_host(const Place& place, const fs::path& root, SettingValues& values) {
+  if (Setting& venv = values.at("python.venv"); !venv.origin.starts_with("--")) {
+    venv = {(place.state(root) / "venv").string(), "the container"};
+  }
+  Strings& options = std::get<Strings>(values.at("bazel.startup_options").value);
+  for (auto option = options.begin(); option != options.end();) {
+    const bool moves_outputs =
+        option->starts_with("--output_base") || option->starts_with("--output_user_root");
+    const bool takes_next = !contains(*option, "=") && option + 1 != options.end();
+    option = moves_outputs ? options.erase(option, option + (takes_next ? 2 : 1)) : option + 1;
+  }
 }
 
 // The NAME of each key of the form "group.NAME.x".
@@ -54,6 +72,19 @@ Settings typed(const SettingValues& values) {
     settings.sources[name] = {text(prefix + "path"), text(prefix + "url"), text(prefix + "ref"),
                               list(prefix + "skip_patches")};
   }
+  for (const std::string& pair : list("bazel.env")) {
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string::npos || equals == 0) {
+      throw usage_error(
+          fmt::format("{}: `bazel.env` cannot hold \"{}\"", values.at("bazel.env").origin, pair),
+          "write each as NAME=VALUE");
+    }
+    settings.bazel_env[pair.substr(0, equals)] = pair.substr(equals + 1);
+  }
+  settings.container = {text("container.engine"),        text("container.image"),
+                        text("container.builder_image"), text("container.base_image"),
+                        trim(text("rocm.version")),      list("container.options"),
+                        list("container.build_options")};
   settings.values = values;
   return settings;
 }
@@ -82,17 +113,21 @@ SettingLayers::SettingLayers(const fs::path& root, SettingValues flags)
     : root_(root),
       flags_(std::move(flags)),
       workspace_(read_settings_file(root / "jaxstack.toml")),
-      user_(read_settings_file(user_settings_path())),
+      user_(read_settings_file(user_config_folder() / "config.toml")),
       detected_(read_settings_file(detected_settings_path(root))) {}
 
 Setting SettingLayers::lookup(const std::string& key, const std::string& otherwise) const {
   if (flags_.contains(key)) return flags_.at(key);
   const std::string variable = variable_for(key);
+  SettingValues given;
   if (const std::string text = environment_variable(variable); !text.empty()) {
-    return parse_setting(key, text, variable, fs::current_path());
+    given[key] = parse_setting(key, text, variable, fs::current_path());
   }
-  if (workspace_.contains(key)) return workspace_.at(key);
-  if (user_.contains(key)) return user_.at(key);
+  for (const SettingValues* layer : {&std::as_const(given), &workspace_, &user_}) {
+    const auto found = layer->find(key);
+    if (found != layer->end() && (Place::current().is_host() || !is_of_host(key, found->second)))
+      return found->second;
+  }
   if (detected_.contains(key)) return {detected_.at(key).value, kDetected};
   return parse_setting(key, otherwise, "default", root_);
 }
@@ -155,6 +190,8 @@ Settings SettingLayers::resolve(const Recipe& recipe, const std::string& stack) 
   }
   values["stack"] = lookup("stack", stack);
   values["backend"] = lookup("backend", recipe.backends.at(0));
+  if (const Place place = Place::current(); !place.is_host())
+    keep_apart_from_host(place, root_, values);
   add_sources(recipe, values);
   Profiles profiles = add_profiles(recipe, values);
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "workspace/place.h"
 #include "workspace/recipe.h"
 #include "workspace/setting_values.h"
 
@@ -13,6 +14,16 @@ struct SourceSettings {
   std::string url;
   std::string ref;
   Strings skip_patches;
+};
+
+struct ContainerSettings {
+  std::string engine;
+  std::string image;
+  std::string builder_image;
+  std::string base_image;
+  std::string rocm_version;
+  Strings options;
+  Strings build_options;
 };
 
 // The user's settings after every layer; docs/settings.md describes each. Those that can be
@@ -41,6 +52,8 @@ struct Settings {
   bool prefix_map = false;
   std::string debugger;
   std::map<std::string, SourceSettings> sources;
+  Variables bazel_env;
+  ContainerSettings container;
 
   SettingValues values;  // All of them by key, with origins.
 };
@@ -50,7 +63,7 @@ inline constexpr const char* kDetected = "detected";
 
 // Where those are kept.
 inline fs::path detected_settings_path(const fs::path& root) {
-  return root / ".jaxstack/detected.toml";
+  return Place::current().state(root) / "detected.toml";
 }
 
 // The layers that give values, before the recipe says which sources there are.

@@ -80,14 +80,16 @@ Workspace Workspace::find(const fs::path& start, const SettingValues& flags) {
   Recipe recipe = load_recipe(*root, stack);
   Settings settings = layers.resolve(recipe, stack);
   recipe.choose_backend(settings.backend);
+  for (const auto& [name, value] : settings.bazel_env) recipe.env[name] = value;
   return {*root, std::move(recipe), std::move(settings)};
 }
 
 std::optional<FileLock> Workspace::lock(const Runner& runner) const {
   if (runner.dry_run()) return std::nullopt;
   fs::create_directories(state());
-  FileLock held(state() / "lock", runner.console());
-  update_file(state() / ".gitignore", "*\n");
+  // The host's, because a container shares the checkouts with it.
+  FileLock held(Place().state(root) / "lock", runner.console());
+  update_file(Place().state(root) / ".gitignore", "*\n");
   return held;
 }
 
@@ -114,8 +116,8 @@ std::vector<Source> Workspace::sources() const {
   }
   for (Source& source : all) {
     // Settings are compared by value, and the rest is output or another source.
-    for (const fs::path& ours :
-         {settings_file(), state(), dist(), settings.venv, root / "compile_commands.json"})
+    for (const fs::path& ours : {settings_file(), Place().state(root), root / "dist", wheelhouse(),
+                                 settings.venv, root / "compile_commands.json"})
       hide(source, ours);
     for (const auto& other : settings.sources) hide(source, other.second.path);
   }

@@ -24,8 +24,9 @@ struct Workspace {
   static std::optional<fs::path> find_root(const fs::path& start);
 
   fs::path settings_file() const { return root / "jaxstack.toml"; }
-  fs::path state() const { return root / ".jaxstack"; }
-  fs::path dist() const { return root / "dist"; }
+  fs::path state() const { return Place::current().state(root); }
+  fs::path dist() const { return (Place::current().is_release() ? state() : root) / "dist"; }
+  fs::path wheelhouse() const { return root / "wheelhouse"; }
   fs::path bazel_workspace() const { return resolve_path(root, recipe.bazel_workspace); }
 
   // Empty if the wheel is built in a source that has no checkout.

@@ -1,0 +1,261 @@
+#include "dist/container.h"
+
+#include <unistd.h>
+
+#include "dist/supervisor.h"
+#include "util/hash.h"
+#include "util/scratch.h"
+#include "util/shell.h"
+#include "util/timings.h"
+
+namespace jaxstack {
+namespace {
+
+constexpr const char* kToolsInside = "/opt/jaxstack";
+constexpr const char* kWorkspaceLabel = "jaxstack.workspace=";
+
+std::string short_hash(const std::string& text) { return sha256(text).substr(0, 8); }
+
+// "demo-1a2b3c4d", fit for the name of a container or a folder.
+std::string workspace_tag(const Workspace& workspace) {
+  std::string name = lower(workspace.root.filename().string()).substr(0, 40);
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
+  return fmt::format("{}-{}", name, short_hash(workspace.root));
+}
+
+// A release must never reuse objects from another compiler, so its place follows the image's
+// content. Development keeps its cache across updates of an image.
+Place place_for(const ContainerImage& image, Purpose purpose) {
+  if (purpose == Purpose::release)
+    return {"release-" + short_hash(image.id.empty() ? image.name : image.id)};
+  return {purpose == Purpose::testing ? "testing" : "dev-" + short_hash(image.name)};
+}
+
+// The same path as on the host, so that `~` in a setting holds. Images keep tools in /root.
+fs::path home_inside() {
+  const fs::path home = resolve_path("/", "~");
+  return home == "/root" || home.parent_path() == home || home.filename() == "~" ? "/home/jaxstack"
+                                                                                 : home;
+}
+
+void copy_program(const fs::path& target) {
+  const File program = File::open("/proc/self/exe");
+  const std::string signature = file_signature("/proc/self/exe");
+  const fs::path note = target.parent_path() / ".copied";
+  if (read_file_if_present(note) == signature && fs::exists(target)) return;
+  const fs::path staged = target.string() + ".tmp";
+  File::create(staged, 0755).copy_from(program);
+  fs::rename(staged, target);
+  write_file(note, signature);
+}
+
+// By name only, so that a token in an index's URL reaches no argument list.
+Strings passed_variables() {
+  static const Strings patterns = {
+      "JAXSTACK_*",        "!JAXSTACK_PLACE",  "!JAXSTACK_DEV_*", "!JAXSTACK_CONTAINER_*",
+      "*_VISIBLE_DEVICES", "!NVIDIA_*",        "PIP_*INDEX_URL",  "UV_*INDEX_URL",
+      "UV_INDEX",          "UV_DEFAULT_INDEX", "HTTP*_PROXY",     "http*_proxy",
+      "NO_PROXY",          "no_proxy",         "NO_COLOR",        "TERM"};
+  Strings options;
+  for (const auto& [name, value] : current_environment()) {
+    // An index in a folder of the host is not there.
+    if (matches_any(patterns, name) && !value.starts_with("file:"))
+      options.push_back("--env=" + name);
+  }
+  return options;
+}
+
+// Removes a container whose client has ended before it.
+class Removal {
+ public:
+  Removal(const ContainerEngine& engine, std::string name)
+      : engine_(engine), name_(std::move(name)) {}
+  Removal(const Removal&) = delete;
+  Removal& operator=(const Removal&) = delete;
+  ~Removal() {
+    if (!name_.empty()) engine_.runner().clean_up(engine_.command({"rm", "--force", name_}));
+  }
+  void cancel() { name_.clear(); }
+
+ private:
+  const ContainerEngine& engine_;
+  std::string name_;
+};
+
+}  // namespace
+
+Container::Container(const ContainerEngine& engine, const Workspace& workspace,
+                     ContainerImage image, Purpose purpose)
+    : engine_(engine),
+      workspace_(workspace),
+      image_(std::move(image)),
+      purpose_(purpose),
+      place_(place_for(image_, purpose)),
+      mounts_(workspace_mounts(engine.runner(), workspace)),
+      folder_(user_cache_folder() / "containers" / workspace_tag(workspace) / place_.name),
+      home_(home_inside()) {
+  if (!engine.runner().dry_run()) prepare_folders();
+}
+
+void Container::prepare_folders() const {
+  fs::create_directories(folder_ / "tools");
+  const FileLock lock(folder_ / "lock", engine_.runner().console());
+  copy_program(folder_ / "tools/jaxstack");
+  const fs::path home = folder_ / "home";
+  fs::create_directories(home);
+  // The engine would make these as root.
+  for (const auto& mount : mounts_) {
+    if (const fs::path below = relative_inside(mount.first, home_); below.is_relative())
+      fs::create_directories(home / below);
+  }
+  if (!fs::exists(home / ".bazelrc")) {
+    std::string text =
+        "# The links in the workspace stay the host's.\nbuild "
+        "--experimental_convenience_symlinks=ignore\n";
+    // Builds for several Pythons take turns in one output folder.
+    if (place_.is_release())
+      text += "build " + shell_quote("--disk_cache=" + (home_ / ".cache/bazel-actions").string()) +
+              "\n";
+    write_file(home / ".bazelrc", text);
+  }
+  const std::map<fs::path, fs::path> shared = {
+      {user_config_folder() / "config.toml", ".config/jaxstack/config.toml"},
+      {resolve_path("/", "~/.gitconfig"), ".gitconfig"}};
+  for (const auto& [source, target] : shared) {
+    if (const auto content = read_file_if_present(source)) update_file(home / target, *content);
+  }
+}
+
+Strings Container::creation_options(bool as_caller) const {
+  Strings options = {"--entrypoint", std::string(kToolsInside) + "/jaxstack", "--stop-timeout=1",
+                     mount_option(folder_ / "tools", kToolsInside, true)};
+  if (as_caller) {
+    // Root of a rootless Docker is the caller already.
+    if (engine_.is_podman() && engine_.is_rootless()) options.emplace_back("--userns=keep-id");
+    options.push_back(engine_.is_rootless() && !engine_.is_podman()
+                          ? "--user=0:0"
+                          : fmt::format("--user={}:{}", getuid(), getgid()));
+    const std::string user = environment_variable("USER");
+    append(options, {mount_option(folder_ / "home", home_), "--env=HOME=" + home_.string(),
+                     "--env=USER=" + (user.empty() ? "jaxstack" : user)});
+  }
+  for (const auto& [target, source] : mounts_) options.push_back(mount_option(source, target));
+  options.push_back(fmt::format("--env={}={}", Place::kVariable, place_.name));
+  // SELinux would otherwise have the user's own files relabelled or hidden.
+  append(options, {"--shm-size=16g", "--security-opt=label=disable"});
+  if (purpose_ != Purpose::release) {
+    append(options, {"--cap-add=SYS_PTRACE", "--security-opt=seccomp=unconfined"});
+    append(options, gpu_options(engine_.is_podman(), engine_.is_rootless()));
+  }
+  append(options, workspace_.settings.container.options);
+  // podman refuses a size for the host's own shared memory.
+  if (contains(join(options, "="), "--ipc=host")) std::erase(options, "--shm-size=16g");
+  return options;
+}
+
+Strings Container::call_options(const Call& call) const {
+  const fs::path here = fs::current_path();
+  const bool is_mounted = std::any_of(mounts_.begin(), mounts_.end(), [&](const auto& mount) {
+    return fs::path(relative_inside(here, mount.first)).is_relative();
+  });
+  Strings options = {"--workdir", !call.cwd.empty() ? call.cwd
+                                  : is_mounted      ? here
+                                                    : workspace_.root};
+  if (call.attached) options.emplace_back("--interactive");
+  // A terminal would merge the two output streams.
+  if (call.attached && isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0)
+    options.emplace_back("--tty");
+  append(options, passed_variables());
+  append(options, call.options);
+  return options;
+}
+
+int Container::supervised(Strings arguments, const Call& call) const {
+  const Runner& runner = engine_.runner();
+  std::optional<ScratchFolder> scratch;
+  std::optional<FileLock> leash;
+  if (!runner.dry_run()) {
+    fs::permissions(scratch.emplace(folder_ / "tools").path(), fs::perms(0755));
+    leash.emplace(scratch->path() / "leash", runner.console());
+  }
+  append(arguments,
+         {kSuperviseFlag, scratch ? kToolsInside / scratch->path().filename() / "leash" : "-"});
+  append(arguments, call.argv);
+  Command command = engine_.command(arguments);
+  command.out = call.out;
+  return call.attached ? runner.attach(command) : runner.run(command);
+}
+
+int Container::run(const Call& call) const {
+  const std::string name = fmt::format("jaxstack-{}-{}", workspace_tag(workspace_),
+                                       short_hash(fmt::format("{} {}", getpid(), wall_clock())));
+  Strings arguments = {"run", "--name", name};
+  if (!call.keep) arguments.emplace_back("--rm");
+  append(arguments, creation_options(call.as_caller));
+  append(arguments, call_options(call));
+  arguments.push_back(image_.name);
+  Removal removal(engine_, name);
+  const int status = supervised(arguments, call);
+  // Statuses from 125 up may be the engine's own.
+  if (call.keep || status < 125) removal.cancel();
+  if (call.keep) engine_.runner().console().note("Kept the container " + name);
+  return status;
+}
+
+void Container::start_lasting(const std::string& name, const Strings& options) const {
+  const Runner& runner = engine_.runner();
+  std::optional<FileLock> lock;
+  if (!runner.dry_run()) lock.emplace(folder_ / "lock", runner.console());
+  const std::string hint = "see `container.options`; `jaxstack docker --remove` starts afresh";
+  if (const auto running =
+          engine_.ask({"container", "inspect", "--format", "{{.State.Running}}", name})) {
+    if (trim(*running) != "true")
+      runner.run_or_throw(engine_.command({"start", name}), "cannot start the container " + name,
+                          hint);
+    return;
+  }
+  // What the user installed in an earlier one is theirs to throw away.
+  if (const Strings earlier = lasting(engine_, workspace_); !earlier.empty()) {
+    runner.console().note(
+        fmt::format("The image, the sources or the options differ from those of {}, which is kept; "
+                    "`jaxstack docker --remove` removes all",
+                    summarize(earlier)));
+  }
+  Strings arguments = {"run", "--detach", "--name",
+                       name,  "--label",  kWorkspaceLabel + workspace_tag(workspace_)};
+  append(arguments, options);
+  append(arguments, {image_.name, kSuperviseFlag});
+  Removal removal(engine_, name);
+  runner.run_or_throw(engine_.command(arguments), "cannot start a container of " + image_.name,
+                      hint);
+  removal.cancel();
+  if (!runner.dry_run()) runner.console().note("Started the container " + name);
+}
+
+int Container::enter(const Call& call) const {
+  const Strings options = creation_options(true);
+  const std::string name = fmt::format("jaxstack-{}-{}", workspace_tag(workspace_),
+                                       short_hash(image_.id + shell_join(options)));
+  start_lasting(name, options);
+  Strings arguments = {"exec"};
+  append(arguments, call_options(call));
+  append(arguments, {name, std::string(kToolsInside) + "/jaxstack"});
+  return supervised(arguments, call);
+}
+
+Strings Container::lasting(const ContainerEngine& engine, const Workspace& workspace) {
+  const std::string filter =
+      fmt::format("--filter=label={}{}", kWorkspaceLabel, workspace_tag(workspace));
+  return split(engine.ask({"ps", "--all", filter, "--format", "{{.Names}}"}).value_or(""), "\n");
+}
+
+ContainerEngine engine_of(const Runner& runner, const Workspace& workspace) {
+  if (!Place::current().is_host()) {
+    throw usage_error("this is already one of the workspace's containers",
+                      "leave it, and run the command on the host");
+  }
+  return {runner, workspace.settings.container.engine, workspace.settings.container.build_options};
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "dist/access.h"
+#include "tools/container_engine.h"
+
+namespace jaxstack {
+
+enum class Purpose : std::uint8_t { development, release, testing };
+
+// Containers of one image that see a workspace as the host does, and have jaxstack inside.
+class Container {
+ public:
+  struct Call {
+    Strings argv;
+    bool attached = false;  // With this process's streams; otherwise its stdout goes to `out`.
+    fs::path out = {};
+    fs::path cwd = {};     // By default the current folder, or outside the mounts the workspace.
+    Strings options = {};  // More for `run`.
+    bool as_caller = true;
+    bool keep = false;  // Leave the container when the command has ended.
+  };
+
+  Container(const ContainerEngine& engine, const Workspace& workspace, ContainerImage image,
+            Purpose purpose);
+
+  const Place& place() const { return place_; }
+
+  // In a container of its own, which is gone afterwards, also after an interrupt.
+  int run(const Call& call) const;
+  // In the one lasting container of these settings, which is made or started if need be.
+  int enter(const Call& call) const;
+
+  // The names of the workspace's lasting containers.
+  static Strings lasting(const ContainerEngine& engine, const Workspace& workspace);
+
+ private:
+  void prepare_folders() const;
+  Strings creation_options(bool as_caller) const;
+  Strings call_options(const Call& call) const;
+  int supervised(Strings arguments, const Call& call) const;
+  void start_lasting(const std::string& name, const Strings& options) const;
+
+  const ContainerEngine& engine_;
+  const Workspace& workspace_;
+  ContainerImage image_;
+  Purpose purpose_;
+  Place place_;
+  Mounts mounts_;
+  fs::path folder_;  // On the host: the container's home, and its copy of jaxstack.
+  fs::path home_;    // In the container.
+};
+
+ContainerEngine engine_of(const Runner& runner, const Workspace& workspace);
+
+}  // namespace jaxstack

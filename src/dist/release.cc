@@ -1,0 +1,243 @@
+#include "dist/release.h"
+
+#include <regex>
+
+#include "dist/builder_image.h"
+#include "dist/container.h"
+#include "dist/wheelhouse.h"
+#include "loop/receipt.h"
+#include "util/scratch.h"
+#include "wheel/repair.h"
+#include "workspace/checkouts.h"
+
+namespace jaxstack {
+namespace {
+
+constexpr const char* kReleaseOrigin = "--release";
+
+// The builder's jaxstack reads the same files and variables, so only the flags are passed on.
+Strings flags_to_pass(const Workspace& workspace) {
+  Strings words;
+  for (const auto& [key, setting] : workspace.settings.values) {
+    if (setting.origin.starts_with("--") && !key.starts_with("container."))
+      words.push_back(fmt::format("--set={}={}", key, setting.as_typed(key)));
+  }
+  return words;
+}
+
+class ReleaseBuild {
+ public:
+  ReleaseBuild(const Runner& runner, const Workspace& workspace, const Container& container,
+               const ReleaseRequest& request, fs::path scratch)
+      : runner_(runner),
+        workspace_(workspace),
+        container_(container),
+        request_(request),
+        scratch_(std::move(scratch)) {}
+
+  const std::vector<fs::path>& files() const { return files_; }
+
+  void build_for(const std::string& python, const std::string& executable) {
+    Strings wheels;
+    for (const WheelRecipe* wheel : workspace_.recipe.select(request_.wheels)) {
+      // A recipe need not say so: the tag of what was built tells too.
+      const auto earlier = built_.find(wheel->name);
+      const bool is_served =
+          earlier != built_.end() &&
+          (runner_.dry_run() ? !wheel->per_python
+                             : WheelName::parse(earlier->second).supports_python(python));
+      if (!is_served) wheels.push_back(wheel->name);
+    }
+    if (wheels.empty()) return;
+    runner_.console().note(fmt::format("Building {} for Python {}", join(wheels, ", "), python));
+    Strings argv = {"jaxstack", runner_.console().quiet() ? "--quiet" : "--verbose", "build",
+                    "--json"};
+    if (!runner_.console().quiet() && !runner_.console().verbose()) argv.erase(argv.begin() + 1);
+    append(argv, wheels);
+    append(argv, flags_to_pass(workspace_));
+    append(argv, {"--set=python.executable=" + executable,
+                  "--set=python.venv=" + (state() / ("venv-" + python)).string()});
+    run(argv, "the wheels for Python " + python);
+    for (const std::string& wheel : wheels) built_[wheel] = "";
+    if (runner_.dry_run()) return;
+    const Json report = Json::parse(read_file(scratch_ / "output"));
+    // The next Python's build replaces these files.
+    for (const Json& wheel : report.at("wheels"))
+      built_[wheel.at("name")] = take(wheel.at("file").get<std::string>());
+  }
+
+  // A jaxlib of one's own is of use only with the jax of the same checkout.
+  void build_pure(const std::string& python, const fs::path& checkout) {
+    const std::string interpreter = state() / ("venv-" + python) / "bin/python";
+    const fs::path output = state() / "pure";
+    if (!runner_.dry_run()) fs::remove_all(output);
+    run({interpreter, "-m", "pip", "install", "--quiet", "build"},
+        "the wheel of " + checkout.string());
+    Strings argv = {"env"};
+    for (const auto& [name, value] : workspace_.recipe.env) {
+      if (!value.empty()) argv.push_back(fmt::format("{}={}", name, value));
+    }
+    append(argv, {interpreter, "-I", "-m", "build", "--outdir", output, checkout});
+    run(argv, "the wheel of " + checkout.string());
+    for (const fs::path& wheel : runner_.dry_run() ? std::vector<fs::path>() : wheels_in(output))
+      take(wheel);
+  }
+
+ private:
+  fs::path state() const { return container_.place().state(workspace_.root); }
+
+  void run(const Strings& argv, const std::string& what) const {
+    const int status = container_.run({.argv = argv,
+                                       .out = runner_.dry_run() ? fs::path() : scratch_ / "output",
+                                       .cwd = workspace_.root,
+                                       .keep = request_.keep_containers});
+    if (status == 0) return;
+    throw Error(fmt::format("cannot build {}; {} is as it was", what, request_.folder.string()),
+                "mend what is reported above; finished work is kept",
+                status == 2 ? Exit::usage : Exit::failed);
+  }
+
+  fs::path take(const fs::path& wheel) {
+    const fs::path& copy = files_.emplace_back(scratch_ / wheel.filename());
+    File::create(copy, 0644).copy_from(File::open(wheel));
+    return copy;
+  }
+
+  const Runner& runner_;
+  const Workspace& workspace_;
+  const Container& container_;
+  const ReleaseRequest& request_;
+  fs::path scratch_;
+  std::map<std::string, fs::path> built_;
+  std::vector<fs::path> files_;
+};
+
+fs::path pure_checkout(const Workspace& workspace, const Strings& wheels) {
+  const std::string& source = workspace.recipe.editable.source;
+  const auto selected = workspace.recipe.select(wheels);
+  if (source.empty() || std::none_of(selected.begin(), selected.end(),
+                                     [](const WheelRecipe* w) { return w->group == "jaxlib"; }))
+    return {};
+  return source == workspace.recipe.name ? workspace.root
+                                         : workspace.settings.sources.at(source).path;
+}
+
+void check_request(const Workspace& workspace, const ReleaseRequest& request) {
+  const auto selected = workspace.recipe.select(request.wheels);
+  if (selected.empty())
+    throw usage_error("this backend has no default wheels",
+                      "name one, as in `jaxstack dist wheels jaxlib`");
+  for (const WheelRecipe* wheel : selected) {
+    if (workspace.bazel_workspace(*wheel).empty()) {
+      throw usage_error(fmt::format("{} is built in a checkout of {}, and none is given",
+                                    wheel->name, wheel->built_in),
+                        fmt::format("pass --source {}=DIR", wheel->built_in));
+    }
+  }
+  const std::string platform = lower(request.platform);
+  const std::optional<Policies> policies = Policies::of(architecture_of(platform));
+  if (!platform.empty() && !(policies && policies->glibc_of(platform))) {
+    throw usage_error(fmt::format("`{}` is not a platform", request.platform),
+                      "use one like --plat manylinux_2_28_x86_64");
+  }
+  if (fs::exists(request.folder) && !fs::is_directory(request.folder))
+    throw usage_error(request.folder.string() + " is not a folder", "move it away");
+  ensure_checkouts(Runner::rehearsal(), workspace);
+}
+
+}  // namespace
+
+Workspace release_workspace(const fs::path& start, SettingValues flags) {
+  const Workspace usual = Workspace::find(start, flags);
+  const auto otherwise = [&](const std::string& key, const std::string& value) {
+    const std::string& origin = usual.settings.values.at(key).origin;
+    // What a developer has set for their own machine must not narrow a release.
+    if (!origin.starts_with("--") && origin != variable_for(key))
+      flags[key] = parse_setting(key, value, kReleaseOrigin, start);
+  };
+  otherwise("profile", "release");
+  otherwise("compiler.cpu_features", "release");
+  if (usual.settings.backend != "cpu")
+    otherwise(usual.settings.backend == "rocm" ? "rocm.targets" : "cuda.capabilities", "all");
+  for (const auto& [name, source] : usual.settings.sources) {
+    const std::string key = "sources." + name + ".path";
+    if (usual.settings.values.at(key).origin == "default" && !source.path.empty() &&
+        list_directory(source.path).empty())
+      otherwise(key, "");
+  }
+  return Workspace::find(start, flags);
+}
+
+Strings parse_python_versions(const std::string& list) {
+  static const std::regex form(R"((?:python)?(3\.[1-9]\d?)(?:\.\d{1,3})?(t|-ft|-nogil)?)");
+  Strings versions;
+  for (const std::string& typed : split(lower(list.substr(0, 1024)), ",; ")) {
+    std::smatch parts;
+    if (!std::regex_match(typed, parts, form) ||
+        version_numbers(parts.str(1)) < std::vector{3, 9}) {
+      throw usage_error(fmt::format("`{}` is not a version of Python that JAX runs on", typed),
+                        "write them like 3.11,3.12,3.13t");
+    }
+    const std::string version = parts.str(1) + (parts[2].matched ? "t" : "");
+    if (!contains(versions, version)) versions.push_back(version);
+  }
+  if (versions.empty())
+    throw usage_error("no version of Python was given", "write them like 3.11,3.12");
+  return versions;
+}
+
+Json build_release(const ContainerEngine& engine, const Workspace& workspace,
+                   const ReleaseRequest& request) {
+  const Runner& runner = engine.runner();
+  check_request(workspace, request);
+  const fs::path folder = fs::weakly_canonical(request.folder);
+  std::optional<FileLock> lock;
+  std::optional<ScratchFolder> scratch;
+  if (!runner.dry_run()) {
+    // The builder takes the workspace's own lock.
+    make_ignored_folder(workspace.state());
+    lock.emplace(workspace.state() / "release.lock", runner.console());
+    scratch.emplace(workspace.state());
+  }
+  const BuilderImage builder = prepare_builder(engine, workspace, request.rocm, request.pythons);
+  const Container container(engine, workspace, builder.image, Purpose::release);
+  const SourceStates states = read_sources(runner, workspace.sources());
+  const Json sources = describe_sources(runner, workspace, states);
+  ReleaseBuild build(runner, workspace, container, request, scratch ? scratch->path() : "");
+  for (const std::string& python : request.pythons)
+    build.build_for(python, builder.pythons.at(python));
+  if (read_sources(runner, workspace.sources()) != states) {
+    throw Error("a source changed during the build, so no manifest could say what is in the wheels",
+                "run the command again; finished work is kept");
+  }
+  if (const fs::path checkout = pure_checkout(workspace, request.wheels); !checkout.empty())
+    build.build_pure(request.pythons[0], checkout);
+  if (runner.skips("repair and audit the wheels, and replace " + folder.string())) return {};
+
+  // Beside the folder, so that the two can be swapped.
+  fs::create_directories(folder.parent_path());
+  const ScratchFolder beside(folder.parent_path());
+  RepairOptions repair = {beside.path() / "wheels", request.platform,
+                          workspace.recipe.dist.exclude};
+  if (repair.platform.empty() && builder.image.env.contains("AUDITWHEEL_PLAT"))
+    repair.platform = builder.image.env.at("AUDITWHEEL_PLAT");
+  append(repair.excludes, request.excludes);
+  repair_wheels(runner, build.files(), repair);
+  Json manifest = {
+      {"version", kManifestVersion},
+      {"stack", workspace.recipe.name},
+      {"backend", workspace.settings.backend},
+      {"built_at", timestamp()},
+      {"builder", {{"image", builder.image.name}, {"id", builder.image.id}}},
+      {"rocm_version", request.rocm.version.empty() ? builder.rocm_version : request.rocm.version},
+      {"python_versions", request.pythons},
+      {"excluded_libraries", repair.excludes},
+      {"sources", sources},
+      {"wheels", describe_wheels(audit_release(workspace, repair.folder, request.excludes))}};
+  save_state(repair.folder / "manifest.json", kManifestVersion, manifest);
+  replace_wheelhouse(repair.folder, folder, workspace.state() / "rescued");
+  Git(runner, workspace.root).exclude(request.folder);
+  return manifest;
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "dist/images.h"
+#include "util/json.h"
+
+namespace jaxstack {
+
+struct ReleaseRequest {
+  fs::path folder;
+  Strings wheels = {};  // Of the recipe; none for its default ones.
+  Strings pythons = {};
+  RocmChoice rocm = {};
+  std::string platform =
+      {};  // By default the builder's own, else the oldest that each wheel meets.
+  Strings excludes = {};
+  bool keep_containers = false;
+};
+
+// The workspace as a release sees it: these flags, release CPU features and every GPU target,
+// and the pin in place of a checkout that was never made.
+Workspace release_workspace(const fs::path& start, SettingValues flags);
+
+// "3.12" or "3.13t" for each version in a list as people type it.
+Strings parse_python_versions(const std::string& list);
+
+// Builds, repairs and audits the wheels, then replaces the folder. Returns the manifest.
+Json build_release(const ContainerEngine& engine, const Workspace& workspace,
+                   const ReleaseRequest& request);
+
+}  // namespace jaxstack

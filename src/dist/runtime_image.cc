@@ -1,0 +1,193 @@
+#include "dist/runtime_image.h"
+
+#include <unistd.h>
+
+#include "dist/access.h"
+#include "dist/base_images.h"
+#include "dist/image_facts.h"
+#include "util/embedded.h"
+#include "util/hash.h"
+#include "wheel/installed.h"
+#include "wheel/requirement.h"
+#include "workspace/placeholders.h"
+
+namespace jaxstack {
+namespace {
+
+std::string usual_tag(const Workspace& workspace, const fs::path& dockerfile,
+                      const ImageFacts& facts) {
+  const std::string suffix = dockerfile_suffix(dockerfile);
+  const std::string name =
+      suffix.starts_with("jax") ? suffix : normalize_name(workspace.recipe.name + "-" + suffix);
+  return facts.rocm_version.empty() ? name
+                                    : name + ".rocm" + replace_all(facts.rocm_version, ".", "");
+}
+
+ImageBuild embedded_runtime(const ContainerEngine& engine, const Workspace& workspace,
+                            const RocmChoice& rocm, const ImageFacts& facts) {
+  ImageBuild build =
+      embedded_build(engine, workspace, "runtime", rocm, workspace.settings.container.base_image);
+  build.context = workspace.wheelhouse();
+  Strings names;
+  Strings pinned;
+  Strings requirements;
+  std::string records;
+  for (const WheelAudit& wheel : facts.wheels) {
+    const WheelInfo& info = wheel.contents.info;
+    records += format_record(wheel.contents.files);
+    if (contains(names, info.distribution)) continue;
+    names.push_back(info.distribution);
+    pinned.push_back(info.distribution + "==" + info.version);
+    if (info.extras.contains("with-cuda"))
+      requirements.push_back(info.distribution + "[with-cuda]");
+  }
+  const std::string release = fmt::format("{}", fmt::join(version_numbers(facts.version), "."));
+  for (const std::string& line : expand_all(workspace.recipe.released_requirements,
+                                            [&](const std::string&) { return release; })) {
+    if (!contains(names, requirement_name(line)))
+      requirements.push_back(replace_all(line, " ", ""));
+  }
+  build.arguments.insert({{"WHEELS", join(pinned, " ")},
+                          {"WHEELS_DIGEST", sha256(records)},
+                          {"REQUIREMENTS", join(requirements, " ")}});
+  return build;
+}
+
+ImageBuild own_runtime(const ContainerEngine& engine, const Workspace& workspace,
+                       const fs::path& dockerfile, const RocmChoice& rocm) {
+  ImageBuild build = {dockerfile, workspace.root, ""};
+  const std::string text = check_dockerfile(dockerfile);
+  if (contains(text, "ROCM_VERSION") && workspace.settings.backend == "rocm") rocm.required();
+  if (!rocm.version.empty()) rocm.apply_to(engine.runner(), build);
+  if (const std::string& base = workspace.settings.container.base_image; !base.empty())
+    build.arguments["BASE_DOCKER"] = base;
+  if (contains(lower(text), " as rt_build")) build.options.emplace_back("--target=rt_build");
+  if (contains(text, "jax-base-")) ensure_base_image(engine, workspace, dockerfile, rocm);
+  return build;
+}
+
+Json wheels_to_check(const ImageFacts& facts) {
+  Json wheels = Json::array();
+  for (const WheelAudit& wheel : facts.wheels) {
+    Strings paths;
+    for (const RecordEntry& file : wheel.contents.files) paths.push_back(installed_path(file.path));
+    Strings modules = keys_of(top_level_modules(paths));
+    // A bare library in a namespace package is no module.
+    std::erase_if(modules, [](const std::string& module) {
+      return module.substr(module.rfind('.') + 1).starts_with("lib");
+    });
+    Strings pythons = facts.pythons;
+    std::erase_if(pythons, [&](const std::string& python) {
+      return !wheel.contents.name.supports_python(python);
+    });
+    wheels.push_back({{"file", wheel.contents.file.filename()},
+                      {"distribution", wheel.contents.info.distribution},
+                      {"pythons", pythons},
+                      {"modules", modules}});
+  }
+  return wheels;
+}
+
+// With each of the wheels' Pythons that the image has.
+void check_image(const ContainerEngine& engine, const Workspace& workspace,
+                 const std::string& image, const ImageFacts& facts) {
+  const Runner& runner = engine.runner();
+  if (runner.skips("check that the image holds exactly those wheels, and imports them")) return;
+  Strings arguments = {
+      "run",
+      "--rm",
+      "--network=none",
+      "--security-opt=label=disable",
+      "--workdir=/",
+      mount_option(workspace.wheelhouse(), "/wheelhouse", true),
+      "--entrypoint",
+      "sh",
+      image,
+      "-c",
+      R"(script=$1 wheels=$2; shift 2; for name; do ! "$name" -c '' 2>/dev/null || "$name" -c "$script" /wheelhouse "$wheels" || exit; done)",
+      "check",
+      std::string(embedded_folder("runtime/python").at("image_check.py")),
+      wheels_to_check(facts).dump()};
+  // An image with an environment leaves its other Pythons alone.
+  const bool has_environment =
+      engine.find_image(image).value_or(ContainerImage()).env.contains("VIRTUAL_ENV");
+  for (const std::string& python : has_environment ? Strings{"3"} : facts.pythons)
+    arguments.push_back("python" + python);
+  const std::string hint =
+      "the image was not named; mend the Dockerfile, or use `jaxstack doctor` in " + image;
+  const std::string output =
+      runner.query_or_throw(engine.command(arguments), "the image fails its import check", hint);
+  if (!contains(output, "checked ")) {
+    throw Error(
+        fmt::format("the image has no Python {} for the wheels", join(facts.pythons, " or ")),
+        hint);
+  }
+}
+
+}  // namespace
+
+std::vector<fs::path> runtime_dockerfiles(const Workspace& workspace,
+                                          const RuntimeRequest& request) {
+  if (!request.tag.empty()) check_image_name(request.tag);
+  const Strings& patterns = workspace.recipe.dist.dockerfiles;
+  std::vector<fs::path> files = {
+      fs::absolute(request.dockerfile.empty() ? "/" : request.dockerfile)};
+  if (request.dockerfile.empty()) {
+    files = find_dockerfiles(workspace, patterns, request.filters);
+    if (workspace.settings.backend != "rocm") {
+      std::erase_if(files, [&](const fs::path& file) {
+        return contains(relative_inside(file, workspace.root), "rocm/");
+      });
+    }
+  }
+  if (files.empty() && !request.filters.empty()) {
+    throw usage_error(fmt::format("no Dockerfile of {} has `{}` in its name", join(patterns, ", "),
+                                  join(request.filters, "` or `")),
+                      "correct --filter");
+  }
+  if (files.size() > 1 && !request.tag.empty()) {
+    throw usage_error(fmt::format("one name cannot serve the {} Dockerfiles of {}", files.size(),
+                                  join(patterns, ", ")),
+                      "choose one with --filter or --dockerfile");
+  }
+  for (const fs::path& file : files) check_dockerfile(file);
+  return files;
+}
+
+Strings build_runtime_images(const ContainerEngine& engine, const Workspace& workspace,
+                             RuntimeRequest request) {
+  const Runner& runner = engine.runner();
+  std::vector<fs::path> files = runtime_dockerfiles(workspace, request);
+  if (files.empty()) files.emplace_back();
+  // No `dist wheels` may swap the folder meanwhile.
+  std::optional<FileLock> lock;
+  if (!runner.dry_run()) {
+    make_ignored_folder(workspace.state());
+    lock.emplace(workspace.state() / "release.lock", runner.console());
+  }
+  ImageFacts facts = ImageFacts::read(runner, workspace);
+  if (!request.pythons.empty()) facts.pythons = request.pythons;
+  const bool is_given = !workspace.settings.container.rocm_version.empty() &&
+                        workspace.settings.values.at("rocm.version").origin != kDetected;
+  if (is_given || facts.rocm_version.empty()) facts.rocm_version = request.rocm.version;
+  request.rocm.version = facts.rocm_version;
+  Strings names;
+  for (const fs::path& file : files) {
+    const std::string& name =
+        names.emplace_back(request.tag.empty() ? usual_tag(workspace, file, facts) : request.tag);
+    check_image_name(name);
+    ImageBuild build = file.empty() ? embedded_runtime(engine, workspace, request.rocm, facts)
+                                    : own_runtime(engine, workspace, file, request.rocm);
+    facts.apply_to(runner, workspace, build);
+    append(build.options, request.options);
+    build.tag =
+        "localhost/jaxstack-unchecked:" + sha256(workspace.root.string() + name).substr(0, 12);
+    engine.build(build);
+    check_image(engine, workspace, build.tag, facts);
+    runner.run_or_throw(engine.command({"tag", build.tag, name}), "cannot name the image " + name);
+    runner.run_or_throw(engine.command({"rmi", build.tag}), "cannot remove the name " + build.tag);
+  }
+  return names;
+}
+
+}  // namespace jaxstack
