@@ -175,7 +175,7 @@ setup_tools() {
   setup_bazel
   setup_python
   unlock_tools
-  export PATH="$tools/bin:$tools/python/bin:$PATH"
+  export JAXSTACK_DEV_TOOLS=$tools PATH="$tools/bin:$tools/python/bin:$PATH"
 }
 
 # Downloads each wheel of a list, for CPython 3.11 on x86-64, into a folder of the tools.
@@ -195,7 +195,9 @@ fetch_published() {
 setup_test_tools() {
   lock_tools
   apt_install clang clangd file fish gdb hipcc libamdhip64-dev libclang-rt-dev lld lldb nginx-light \
-    qemu-user strace time zsh
+    podman qemu-user runc strace time uidmap zsh
+  # Root's containers would escape this process's limits, so the tests run podman as another user.
+  if ((EUID == 0)) && ! id jaxstack-test &>/dev/null; then useradd --no-create-home jaxstack-test; fi
   export JAXSTACK_DEV_WHEELS="$tools/wheels"
   once_per requirements-offline.txt python -m pip download --quiet --dest "$JAXSTACK_DEV_WHEELS"
   fetch_published "$scripts/published-plugins.txt" plugins

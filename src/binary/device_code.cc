@@ -23,15 +23,18 @@ constexpr std::size_t kBundleListBytes = 16 << 10;
 // Little-endian fields at the start of some bytes.
 class Fields {
  public:
-  Fields(const ElfFile& library, std::string bytes) : library_(library), bytes_(std::move(bytes)) {}
+  Fields(const ElfFile& library, std::vector<char> bytes)
+      : library_(library), bytes_(std::move(bytes)) {}
 
-  bool starts_with(std::string_view magic) const { return bytes_.starts_with(magic); }
+  bool starts_with(std::string_view magic) const {
+    return bytes_.size() >= magic.size() && text(0, magic.size()) == magic;
+  }
 
   std::string_view text(std::uint64_t at, std::uint64_t size) const {
     if (at > bytes_.size() || size > bytes_.size() - at) {
       throw library_.damaged("its GPU code is cut short");
     }
-    return std::string_view(bytes_).substr(at, size);
+    return {bytes_.data() + at, size};
   }
 
   std::uint64_t number(std::uint64_t at, std::size_t size) const {
@@ -42,14 +45,12 @@ class Fields {
 
  private:
   const ElfFile& library_;
-  std::string bytes_;
+  std::vector<char> bytes_;
 };
 
-std::string section_bytes(const ElfFile& library, const Elf64_Shdr& section, std::uint64_t at,
-                          std::uint64_t most) {
-  const auto bytes =
-      library.read<char>(section.sh_offset + at, std::min(most, section.sh_size - at));
-  return {bytes.begin(), bytes.end()};
+std::vector<char> section_bytes(const ElfFile& library, const Elf64_Shdr& section, std::uint64_t at,
+                                std::uint64_t most) {
+  return library.read<char>(section.sh_offset + at, std::min(most, section.sh_size - at));
 }
 
 // Returns the size of the bundle. An entry is an offset, a size, and an id with its length.
@@ -68,8 +69,8 @@ std::uint64_t read_bundle_list(const Fields& bundle, Targets& targets) {
 }
 
 // Only the start is unpacked: the code itself is a hundred times larger.
-std::string unpack_start(std::string_view packed, bool is_zstd) {
-  std::string start(kBundleListBytes, '\0');
+std::vector<char> unpack_start(const std::vector<char>& packed, bool is_zstd) {
+  std::vector<char> start(kBundleListBytes);
   if (is_zstd) {
     const std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> context(ZSTD_createDCtx(),
                                                                           ZSTD_freeDCtx);
@@ -96,7 +97,7 @@ std::uint64_t read_compressed_bundle(const ElfFile& library, const Elf64_Shdr& s
   const std::uint64_t size = version == 1 ? 0 : header.number(8, version == 2 ? 4 : 8);
   header.text(0, header_size);
   constexpr std::uint64_t kOneBlock = 160 << 10;
-  const std::string packed =
+  const std::vector<char> packed =
       section_bytes(library, section, at + header_size,
                     size > header_size ? std::min(kOneBlock, size - header_size) : kOneBlock);
   const Fields bundle(library, unpack_start(packed, header.number(6, 2) == 1));

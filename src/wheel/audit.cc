@@ -87,13 +87,15 @@ std::vector<WheelAudit> audit_wheels(const std::vector<fs::path>& files, const S
   audits.reserve(files.size());
   std::vector<const WheelContents*> wheels;
   for (const fs::path& file : files) {
-    WheelAudit& audit =
-        audits.emplace_back(WheelAudit{WheelContents::read(file, true), std::nullopt, {}});
-    audit.verdict = Verdict::of(audit.contents, excludes);
+    audits.push_back({WheelContents::read(file, true), std::nullopt, {}});
+    wheels.push_back(&audits.back().contents);
+  }
+  for (WheelAudit& audit : audits) {
+    audit.verdict =
+        Verdict::of(audit.contents, with_companion_libraries(excludes, audit.contents, wheels));
     audit.problems = audit.contents.record_problems();
     append(audit.problems, audit.contents.naming_problems());
     if (audit.verdict) append(audit.problems, tag_problems(audit.contents, *audit.verdict));
-    wheels.push_back(&audit.contents);
   }
   for (const auto& [index, problem] : conflicts_among(wheels))
     audits[index].problems.push_back(problem);

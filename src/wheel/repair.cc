@@ -1,9 +1,12 @@
 #include "wheel/repair.h"
 
+#include <deque>
+
 #include "binary/search_path_edit.h"
 #include "util/hash.h"
 #include "util/scratch.h"
 #include "wheel/member_reader.h"
+#include "wheel/wheel_set.h"
 
 namespace jaxstack {
 namespace {
@@ -61,16 +64,17 @@ void check_policy(const Verdict& verdict, int glibc, const RepairPlan& plan) {
               join(cures, "; "));
 }
 
-RepairPlan plan_repair(const fs::path& file, const RepairOptions& options) {
-  RepairPlan plan = {
-      WheelContents::read(file, false), WheelName::parse(file), {}, {file, {}, "any", {}, {}}};
+RepairPlan plan_repair(const WheelContents& wheel, const RepairOptions& options,
+                       const Strings& excludes) {
+  const fs::path& file = wheel.file;
+  RepairPlan plan = {wheel, wheel.name, {}, {file, {}, "any", {}, {}}};
   if (const Strings problems = plan.wheel.record_problems(); !problems.empty()) {
     throw Error(
         fmt::format("{} was changed after it was packed: {}", file.string(), join(problems, "; ")),
         "if that was meant, unzip it and pack it with `python -m wheel pack`");
   }
   if (options.runpath) plan_runpath(*options.runpath, plan);
-  if (const std::optional<Verdict> verdict = Verdict::of(plan.wheel, options.excludes)) {
+  if (const std::optional<Verdict> verdict = Verdict::of(plan.wheel, excludes)) {
     if (plan.wheel.binaries.empty() && !plan.wheel.foreign_binaries.empty()) {
       throw Error(fmt::format("{} is named for {}, but {} is for another CPU", file.string(),
                               plan.wheel.architecture, plan.wheel.foreign_binaries[0]),
@@ -159,8 +163,16 @@ std::vector<RepairedWheel> repair_wheels(const Runner& runner, const std::vector
                                          const RepairOptions& options) {
   std::vector<RepairPlan> plans;
   std::map<fs::path, fs::path> sources;
-  for (const fs::path& file : files) {
-    const fs::path& output = plans.emplace_back(plan_repair(file, options)).result.file;
+  std::deque<WheelContents> contents;
+  std::vector<const WheelContents*> wheels;
+  wheels.reserve(files.size());
+  for (const fs::path& file : files)
+    wheels.push_back(&contents.emplace_back(WheelContents::read(file, false)));
+  for (const WheelContents& wheel : contents) {
+    const fs::path& file = wheel.file;
+    plans.push_back(
+        plan_repair(wheel, options, with_companion_libraries(options.excludes, wheel, wheels)));
+    const fs::path& output = plans.back().result.file;
     if (const auto [other, is_first] = sources.emplace(output, file); !is_first) {
       throw usage_error(fmt::format("{} and {} would both become {}", other->second.string(),
                                     file.string(), output.string()),

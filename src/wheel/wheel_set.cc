@@ -133,4 +133,16 @@ std::set<std::pair<std::size_t, std::string>> conflicts_among(
   return conflicts;
 }
 
+Strings with_companion_libraries(Strings excludes, const WheelContents& wheel,
+                                 const std::vector<const WheelContents*>& wheels) {
+  for (const std::string& line : wheel.info.requirements) {
+    for (const WheelContents* other : wheels) {
+      if (other->info.distribution != requirement_name(line)) continue;
+      for (const WheelBinary& binary : other->binaries)
+        excludes.push_back(escape_pattern(fs::path(binary.path).filename()));
+    }
+  }
+  return excludes;
+}
+
 }  // namespace jaxstack

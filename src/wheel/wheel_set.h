@@ -13,4 +13,8 @@ namespace jaxstack {
 std::set<std::pair<std::size_t, std::string>> conflicts_among(
     const std::vector<const WheelContents*>& wheels);
 
+// `excludes`, and patterns for the libraries in those of the wheels that this one requires.
+Strings with_companion_libraries(Strings excludes, const WheelContents& wheel,
+                                 const std::vector<const WheelContents*>& wheels);
+
 }  // namespace jaxstack

@@ -18,12 +18,14 @@ def isolated(tmp_path_factory):
     )
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("JAXSTACK_", "PIP_", "UV_", "PYTHONPATH", "ROCM_", "JAX_", "LD_")):
+            theirs = ("JAXSTACK_", "PIP_", "UV_", "PYTHONPATH", "ROCM_", "JAX_", "LD_", "DOCKER_")
+            if name.startswith(theirs) and not name.startswith("JAXSTACK_DEV_"):
                 patch.delenv(name)
         for name, value in {
             "XDG_CONFIG_HOME": home,
             "XDG_CACHE_HOME": home / "cache",
             "GIT_CONFIG_GLOBAL": home / "gitconfig",
+            "DOCKER_HOST": f"unix://{home}/no-daemon",
             "PIP_NO_INDEX": 1,
             "PIP_FIND_LINKS": wheels,
             "UV_OFFLINE": 1,

@@ -22,6 +22,8 @@ def test_pip_builds_a_wheel_from_git_that_plays_the_story(tmp_path):
         "pip",
         "wheel",
         "--no-deps",
+        # Unoptimised, it compiles in half the time.
+        "--config-settings=cmake.build-type=None",
         f"git+{repository.as_uri()}",
         cwd=tmp_path,
     )
