@@ -3,10 +3,11 @@
 import argparse
 
 import edit_loop
+import runner
 import wheels
 
 EDIT_LOOP = ["idle", "edit", "memory"]
-OTHERS = {"wheels": wheels.measure, "doctor": wheels.measure_doctor}
+OTHERS = {"wheels": wheels.measure, "doctor": wheels.measure_doctor, "tests": runner.measure}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(

@@ -18,6 +18,17 @@ int Invocation::count(const std::string& name, int otherwise, int least) const {
   return number;
 }
 
+double Invocation::seconds(const std::string& name, double otherwise) const {
+  if (!has(name)) return otherwise;
+  const std::string text = trim(one(name));
+  double number = -1;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, number, std::chars_format::fixed).ptr == end && number >= 0)
+    return number;
+  throw usage_error(fmt::format("{} cannot be `{}`", name, text),
+                    "give a number of seconds, such as 600");
+}
+
 SettingValues Invocation::pairs(const std::string& name, const std::string& key) const {
   SettingValues values;
   for (const std::string& pair : all(name)) {

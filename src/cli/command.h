@@ -33,6 +33,7 @@ class Invocation {
   std::string one(const std::string& name) const { return has(name) ? given_.at(name).back() : ""; }
   // The option as a whole number.
   int count(const std::string& name, int otherwise, int least = 1) const;
+  double seconds(const std::string& name, double otherwise) const;
   // Each NAME=VALUE of the option as the setting that `key` makes of the name.
   SettingValues pairs(const std::string& name, const std::string& key = "{}") const;
   // --python, else the workspace's, else the usual one.
@@ -106,6 +107,7 @@ Subcommand config_command();
 Subcommand run_command();
 Subcommand debug_command();
 Subcommand patches_command();
+Subcommand test_command();
 Subcommand doctor_command();
 Subcommand plugin_command();
 Subcommand wheel_command();

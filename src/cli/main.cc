@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "dist/supervisor.h"
+#include "util/guardian.h"
 #include "util/interrupt.h"
 
 namespace jaxstack {
@@ -27,6 +28,15 @@ void add_option(CLI::App& app, const Option& option) {
     added->transform(CLI::IsMember(option.choices, CLI::ignore_case).description(""));
 }
 
+// The operand that takes what follows `--`; "" if there is none. Only `command` also ends the
+// options.
+std::string child_operand(const CLI::App& app) {
+  for (const char* name : {"command", "passed"}) {
+    if (app.get_option_no_throw(name) != nullptr) return name;
+  }
+  return "";
+}
+
 Invocation read_invocation(const CLI::App& app, const Subcommand& command, Verbosity verbosity,
                            const Strings& child) {
   std::map<std::string, Strings> given;
@@ -40,7 +50,7 @@ Invocation read_invocation(const CLI::App& app, const Subcommand& command, Verbo
           parse_setting(option.setting, parsed->results().back(), option.name, fs::current_path());
     }
   }
-  if (!child.empty()) append(given["command"], child);
+  if (!child.empty()) append(given[child_operand(app)], child);
   const bool dry_run = given.contains("--dry-run");
   return {Runner(Console(verbosity), dry_run), given, settings};
 }
@@ -111,7 +121,7 @@ Exit dispatch(Strings arguments) {
     fs::current_path(directory);
   }
   const CLI::App& chosen = *app.get_subcommands().at(0);
-  if (!child.empty() && chosen.get_option_no_throw("command") == nullptr) {
+  if (!child.empty() && child_operand(chosen).empty()) {
     throw usage_error(fmt::format("`{}` takes nothing after `--`", chosen.get_name()),
                       fmt::format("see `jaxstack {} --help`", chosen.get_name()));
   }
@@ -128,6 +138,8 @@ Exit run(const Strings& arguments) {
   try {
     if (!arguments.empty() && arguments[0] == kSuperviseFlag)
       return supervise({arguments.begin() + 1, arguments.end()});
+    if (arguments.size() > 1 && arguments[0] == kGuardFlag)
+      return guard({arguments.begin() + 1, arguments.end()});
     watch_for_interrupts();
     const Exit status = dispatch(arguments);
     throw_if_interrupted();
@@ -147,25 +159,13 @@ Exit run(const Strings& arguments) {
 }  // namespace
 
 std::vector<Subcommand> subcommands() {
-  return {new_command(),
-          develop_command(),
-          refresh_command(),
-          run_command(),
-          debug_command(),
-          status_command(),
-          build_command(),
-          install_command(),
-          clean_command(),
-          patches_command(),
-          doctor_command(),
-          plugin_command(),
-          wheel_command(),
-          docker_command(),
-          dist_command(),
-          ci_build_command(),
-          compile_commands_command(),
-          config_command(),
-          completion_command()};
+  return {new_command(),    develop_command(),   refresh_command(),
+          run_command(),    debug_command(),     test_command(),
+          status_command(), build_command(),     install_command(),
+          clean_command(),  patches_command(),   doctor_command(),
+          plugin_command(), wheel_command(),     docker_command(),
+          dist_command(),   ci_build_command(),  compile_commands_command(),
+          config_command(), completion_command()};
 }
 
 }  // namespace jaxstack

@@ -30,7 +30,7 @@ ImageBuild embedded_runtime(const ContainerEngine& engine, const Workspace& work
   build.context = workspace.wheelhouse();
   Strings names;
   Strings pinned;
-  Strings requirements;
+  Strings requirements = workspace.recipe.test_requirements;
   std::string records;
   for (const WheelAudit& wheel : facts.wheels) {
     const WheelInfo& info = wheel.contents.info;

@@ -37,12 +37,14 @@ void narrow(Visibility& visibility, const std::string& name, const std::string& 
     }
     // A slice of an NVIDIA GPU is known only by this name.
     if (entry.starts_with("mig-") && !before.empty()) {
-      visibility.gpus.push_back({before[0].index, before[0].target, trim(piece)});
+      visibility.gpus.push_back(
+          {before[0].index, before[0].target, trim(piece), {}, false, trim(piece)});
     } else if (at == before.size() || !taken.insert(at).second) {
       visibility.ignored.push_back(fmt::format("`{}` in {}", piece, name));
       return;
     } else {
       visibility.gpus.push_back(before[at]);
+      if (entry != std::to_string(at)) visibility.gpus.back().named_as = trim(piece);
     }
   }
 }

@@ -13,6 +13,7 @@ struct Gpu {
   std::string uuid;      // "GPU-..."; empty if it has none.
   fs::path device = {};  // AMD: its render node.
   bool integrated = false;
+  std::string named_as = {};  // Where a variable names it by its UUID, that entry.
 };
 
 using Gpus = std::vector<Gpu>;

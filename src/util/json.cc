@@ -9,6 +9,10 @@ std::string to_text(const Json& value) {
   return value.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
+std::string to_line(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
 std::optional<Json> load_state(const fs::path& path, int version) {
   Json content = Json::parse(read_file_if_present(path).value_or(""), nullptr, false);
   if (!content.is_object() || !content["version"].is_number_integer()) return std::nullopt;

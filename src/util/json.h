@@ -13,6 +13,8 @@ using Json = nlohmann::json;
 
 // Indented; bytes that are not UTF-8 become U+FFFD.
 std::string to_text(const Json& value);
+// The same on one line.
+std::string to_line(const Json& value);
 
 // State files are JSON objects with a "version". One that is absent or damaged reads as empty,
 // because all of them can be made again; one from a later release is an Error.

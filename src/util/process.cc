@@ -12,6 +12,7 @@
 #include <cstring>
 #include <system_error>
 
+#include "util/guardian.h"
 #include "util/interrupt.h"
 #include "util/shell.h"
 
@@ -240,6 +241,26 @@ void Runner::run_or_throw(const Command& command, std::string_view failure,
 
 int Runner::attach(const Command& command) const {
   return announce(command) ? spawn_and_wait(command, {}, Spawn::attached) : 0;
+}
+
+pid_t Runner::start_guarded(const Command& command, const File& log, const File& channel) const {
+  announce(command);
+  Command guarded = command;
+  guarded.argv.insert(guarded.argv.begin(), {"/proc/self/exe", kGuardFlag});
+  const Image image(guarded);
+  const File nothing = File::open("/dev/null");
+  const pid_t pid = fork();
+  if (pid < 0) throw file_error("start", command.argv[0]);
+  if (pid != 0) return pid;
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  setsid();
+  dup2(nothing.descriptor(), STDIN_FILENO);
+  dup2(log.descriptor(), STDOUT_FILENO);
+  dup2(log.descriptor(), STDERR_FILENO);
+  dup2(channel.descriptor(), 3);
+  fcntl(3, F_SETFD, 0);
+  image.exec();
+  _exit(127);
 }
 
 void Runner::clean_up(const Command& command) const {

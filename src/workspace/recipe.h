@@ -72,6 +72,14 @@ struct EditableRecipe {
   Strings inputs;  // The files whose change calls for installing it again.
 };
 
+struct SuiteRecipe {
+  std::string name;
+  std::string source = {};  // Whose checkout it is in, if not the workspace.
+  std::string path = "tests";
+  std::string skip_list = {};  // These two from the workspace's root.
+  std::string multi_gpu_list = {};
+};
+
 // What releases and images need. Patterns for files start at the workspace's root.
 struct DistRecipe {
   Strings exclude;       // Libraries that may stay external, besides the GPU vendors'.
@@ -99,6 +107,8 @@ struct Recipe {
   std::vector<WheelRecipe> wheels;
   std::vector<Conditional> conditionals;
   Profiles profiles;  // With the built-in ones.
+  std::vector<SuiteRecipe> suites;
+  Strings test_requirements;
   DistRecipe dist;
   std::string makefile_path;
   std::string makefile_text;

@@ -121,8 +121,21 @@ void read_conditionals(const TomlSection& top, Recipe& recipe) {
   }
 }
 
+void read_suites(const TomlSection& top, Recipe& recipe) {
+  for (const auto& [name, section] :
+       top.named_sections("tests", {"source", "path", "skip_list", "multi_gpu_list"})) {
+    recipe.suites.push_back({name, one_of(section, "source", recipe.source_names()),
+                             section.string("path", "tests"), section.string("skip_list"),
+                             section.string("multi_gpu_list")});
+  }
+  if (recipe.suites.empty()) recipe.suites.push_back({"own"});
+}
+
 void read_python(const TomlSection& top, Recipe& recipe) {
-  const TomlSection python = top.section("python", {"requirements", "released", "editable"});
+  const TomlSection python =
+      top.section("python", {"requirements", "released", "editable", "test_requirements"});
+  recipe.test_requirements =
+      python.has("test_requirements") ? python.strings("test_requirements") : Strings{"pytest"};
   recipe.requirements = templates(python, "requirements");
   recipe.released_requirements = templates(python, "released");
   if (!python.has("editable")) return;
@@ -141,7 +154,7 @@ Recipe Recipe::parse(std::string_view text, const std::string& file_name) {
   const TomlSection top(
       file, "",
       {"version", "name", "markers", "url", "version_file", "backends", "ignore", "python", "bazel",
-       "build_py", "env", "sources", "wheels", "when", "profiles", "makefile", "dist"});
+       "build_py", "env", "sources", "wheels", "when", "profiles", "makefile", "dist", "tests"});
   check_format_version(file, kRecipeVersion);
 
   Recipe recipe;
@@ -167,6 +180,7 @@ Recipe Recipe::parse(std::string_view text, const std::string& file_name) {
   read_sources(top, recipe);
   read_python(top, recipe);
   read_wheels(top, recipe);
+  read_suites(top, recipe);
   read_conditionals(top, recipe);
 
   const toml::table common =

@@ -1,0 +1,162 @@
+#include "cli/refresh_output.h"
+#include "cli/test_output.h"
+#include "loop/launch.h"
+#include "testing/report_files.h"
+#include "testing/workspace_tests.h"
+#include "workspace/environment.h"
+
+namespace jaxstack {
+namespace {
+
+// Beyond this, descriptors run out before anything is gained.
+constexpr int kMostWorkers = 256;
+
+TestRequest read_test_flags(const Invocation& call) {
+  TestRequest request;
+  request.python.cwd = fs::current_path();
+  request.pytest_arguments = call.all("path");
+  append(request.pytest_arguments, call.all("passed"));
+  request.devices = {call.one("--backend"), call.count("--jobs", 0),
+                     call.count("--workers-per-gpu", 0), call.count("--gpu-count", 0)};
+  if (std::max(request.devices.jobs, request.devices.workers_per_gpu) > kMostWorkers) {
+    throw usage_error(fmt::format("there can be at most {} workers", kMostWorkers),
+                      "lower --jobs or --workers-per-gpu");
+  }
+  if (request.devices.backend.empty() && environment_variable("JAX_PLATFORMS") == "cpu")
+    request.devices.backend = "cpu";
+  request.timeout = call.seconds("--timeout", 900);
+  request.reruns = call.count("--reruns", 0, 0);
+  request.last_failed = call.has("--last-failed");
+  request.resume = call.has("--resume");
+  request.junit = call.one("--junit");
+  Selection& selection = request.selection;
+  selection.filters = split(call.one("--test-filter"), ",");
+  if (call.has("--shard")) selection.shard = Shard::parse(call.one("--shard"));
+  if (call.has("--durations"))
+    selection.shared_durations = Durations::of(TestReport::load(call.one("--durations")));
+  for (const std::string& file :
+       call.has("--ignore-skipfile") ? Strings() : call.all("--skip-list"))
+    selection.skipped.add(read_file(file), file);
+  for (const std::string& file : call.all("--multi-gpu-list"))
+    selection.multi_gpu.add(read_file(file), file);
+  // The shards of a Slurm array share a folder.
+  const std::string usual =
+      call.has("--shard")
+          ? fmt::format("logs/shard-{}-of-{}", selection.shard.index, selection.shard.count)
+          : "logs";
+  request.folder =
+      resolve_path(fs::current_path(), call.has("--report-dir") ? call.one("--report-dir") : usual);
+  return request;
+}
+
+bool names_tests(const Invocation& call) {
+  const Strings passed = call.all("passed");
+  return call.has("path") || contains(passed, "--pyargs") ||
+         (!passed.empty() && !passed[0].starts_with('-'));
+}
+
+void use_workspace(const Invocation& call, TestRequest& request) {
+  const Runner& runner = call.runner();
+  const Workspace workspace = call.workspace();
+  if (request.devices.backend.empty()) request.devices.backend = workspace.settings.backend;
+  add_recipe_lists(workspace, !call.has("--ignore-skipfile"), request.devices.backend != "cpu",
+                   request.selection);
+  if (!call.has("--python")) {
+    if (!call.has("--no-refresh"))
+      show_refresh(runner, workspace, refresh(runner, workspace, {}, Goal::refresh));
+    const fs::path python = Environment(runner, workspace).interpreter();
+    if (!fs::exists(python) && !runner.dry_run())
+      throw Error("there is no environment at " + workspace.settings.venv.string(),
+                  "leave out --no-refresh");
+    const auto lock = workspace.lock(runner);
+    Environment(runner, workspace).require("tests", workspace.recipe.test_requirements);
+    request.python = {
+        {python}, request.python.cwd, in_environment(runner, workspace, {python}).env};
+    request.receipts = describe_receipts(runner, workspace);
+  }
+  if (!names_tests(call) || call.has("--suite"))
+    choose_suite(workspace, call.one("--suite"), request);
+}
+
+Exit run_test(const Invocation& call) {
+  TestRequest request = read_test_flags(call);
+  // Now, since this run may write over it.
+  const auto old =
+      call.has("--compare") ? std::optional(TestReport::load(call.one("--compare"))) : std::nullopt;
+  if (call.has("--merge")) {
+    const Strings paths = call.all("path");
+    if (paths.empty())
+      throw usage_error("--merge needs the shards' reports",
+                        "for example: jaxstack test --merge logs/shard-*");
+    const TestReport report = TestReport::merge({paths.begin(), paths.end()});
+    if (call.runner().skips("write the reports into " + request.folder.string())) return Exit::done;
+    make_ignored_folder(request.folder);
+    write_report_files(report, request.folder, request.junit);
+    return show_test_report(call, report, old, request.folder);
+  }
+  if (Workspace::find_root(fs::current_path())) {
+    use_workspace(call, request);
+  } else if (call.has("--suite")) {
+    throw usage_error("--suite names a part of a recipe, and this is no workspace",
+                      "name the tests by their path");
+  }
+  if (request.python.argv.empty()) request.python.argv = {choose_python(call.one("--python"))};
+  const TestReport report = run_tests(call.runner(), request);
+  return call.runner().dry_run() ? Exit::done : show_test_report(call, report, old, request.folder);
+}
+
+}  // namespace
+
+Subcommand test_command() {
+  return {
+      "test",
+      "Run pytest on every GPU or core, and survive crashes and hangs",
+      {{.name = "path",
+        .value = "PATH",
+        .help = "Files, folders or tests; by default, the recipe's",
+        .many = true},
+       {"passed", "ARG...", "After `--`: arguments for pytest"},
+       {"--suite", "NAME", "One of the recipe's suites, such as jax or plugin"},
+       python_option(),
+       {"--no-refresh", "", "Test what is installed"},
+       profile_option(),
+       {.name = "--backend",
+        .value = "NAME",
+        .help = "Insist on cpu, cuda or rocm",
+        .choices = {"cpu", "cuda", "rocm"}},
+       {.name = "--jobs", .value = "N", .help = "Workers in all", .aliases = "-j,-p,--parallel"},
+       {"--workers-per-gpu", "N", "By default, up to 4"},
+       {.name = "--gpu-count",
+        .value = "N",
+        .help = "Use at most this many GPUs",
+        .aliases = "--max-gpus"},
+       {"--timeout", "SECONDS", "For each test; 900 by default, 0 for none"},
+       {"--reruns", "N", "Try a failed test this many more times"},
+       {"--last-failed", "", "Run only what failed last time"},
+       {"--resume", "", "Run what an interrupted run did not"},
+       {"--test-filter", "LIST", "Only the files with one of these in their name"},
+       {.name = "--skip-list", .value = "FILE", .help = "Tests to leave out", .many = true},
+       {.name = "--ignore-skipfile",
+        .value = "",
+        .help = "Leave none out",
+        .aliases = "-s,--ignore_skipfile"},
+       {.name = "--multi-gpu-list",
+        .value = "FILE",
+        .help = "Tests to run afterwards, alone",
+        .many = true},
+       {.name = "--continue-on-fail",
+        .value = "",
+        .help = "Always so; `-- -x` stops at a failure",
+        .aliases = "-c,--continue_on_fail"},
+       {"--shard", "I/N", "Run one of N parts"},
+       {"--durations", "REPORT", "Balance by this report's times"},
+       {"--merge", "", "Run nothing, and merge the reports at each PATH"},
+       {"--compare", "REPORT", "List new failures, fixes and slowdowns"},
+       {"--report-dir", "DIR", "By default, logs"},
+       {"--junit", "FILE", "Where the JUnit XML goes"},
+       json_option(),
+       dry_run_option()},
+      run_test};
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,64 @@
+#include "cli/test_output.h"
+
+#include "util/interrupt.h"
+
+namespace jaxstack {
+namespace {
+
+void show_failures(const TestReport& report) {
+  constexpr std::size_t kMostInFull = 10;
+  std::size_t shown = 0;
+  for (const TestResult& test : report.tests) {
+    if (!test.is_failure() || ++shown > kMostInFull) continue;
+    Console::result(fmt::format("\n{} {}", Console::styled(Style::red, upper(test.outcome)),
+                                Console::styled(Style::bold, test.id)));
+    const bool repeats = contains(test.details, test.message.substr(0, test.message.find('\n')));
+    for (const std::string& text : {repeats ? "" : test.message, test.details, test.output}) {
+      if (!trim(text).empty()) Console::result("  " + replace_all(trim(text), "\n", "\n  "));
+    }
+  }
+  if (shown > kMostInFull)
+    Console::result(fmt::format("\nThe report has {} more.", shown - kMostInFull));
+  if (shown > 0) Console::result("");
+}
+
+void show_comparison(const Comparison& comparison) {
+  Strings slower;
+  for (const auto& [id, before, after] : comparison.slowdowns)
+    slower.push_back(fmt::format("{} ({:.1f} s, from {:.1f} s)", id, after, before));
+  for (const auto& [title, lines] : {std::pair{"New failures", comparison.new_failures},
+                                     {"Fixes", comparison.fixes},
+                                     {"Slowdowns", slower}}) {
+    Console::result(
+        fmt::format("{}: {}", title, lines.empty() ? "none" : "\n  " + join(lines, "\n  ")));
+  }
+}
+
+}  // namespace
+
+Exit show_test_report(const Invocation& call, const TestReport& report,
+                      const std::optional<TestReport>& old, const fs::path& folder) {
+  const std::optional<Comparison> comparison =
+      old ? std::optional(Comparison::of(*old, report)) : std::nullopt;
+  if (call.has("--json")) {
+    Json result = report.to_json();
+    if (comparison) result["comparison"] = comparison->to_json();
+    Console::result(to_text(result));
+  } else {
+    show_failures(report);
+    if (comparison) show_comparison(*comparison);
+    Console::result(Console::styled(
+        report.passed() ? Style::green : Style::red,
+        fmt::format("{} in {:.1f} s on {}{}", report.summary(), report.run.value("seconds", 0.0),
+                    report.run.value("backend", ""),
+                    report.run.value("complete", false) ? "" : "; not every test ran")));
+  }
+  call.runner().console().note(
+      "The report is " +
+      relative_inside(folder / "final_compiled_report.html", fs::current_path()));
+  if (interrupted())
+    throw Error("interrupted", "the same command with --resume runs the rest", Exit::interrupted);
+  return report.passed() ? Exit::done : Exit::failed;
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,116 @@
+#include "testing/devices.h"
+
+#include "host/memory.h"
+#include "tools/jax_backend.h"
+#include "tools/python.h"
+#include "util/parallel.h"
+
+namespace jaxstack {
+namespace {
+
+Variables pinned_to(const std::string& backend, const Gpus& gpus) {
+  Strings names;
+  Strings places;
+  for (const Gpu& gpu : gpus) {
+    places.push_back(std::to_string(names.size()));
+    names.push_back(gpu.named_as.empty() ? std::to_string(gpu.index) : gpu.named_as);
+  }
+  Variables env = {{"CUDA_VISIBLE_DEVICES", join(names, ",")},
+                   {"ROCR_VISIBLE_DEVICES", ""},
+                   {"HIP_VISIBLE_DEVICES", ""}};
+  // HIP numbers from 0 among the GPUs that ROCr leaves, and also reads CUDA's variable.
+  if (backend == "rocm") {
+    env = {{"ROCR_VISIBLE_DEVICES", join(names, ",")},
+           {"HIP_VISIBLE_DEVICES", join(places, ",")},
+           {"CUDA_VISIBLE_DEVICES", join(places, ",")}};
+  }
+  // Otherwise the first worker takes three quarters of the GPU's memory.
+  if (environment_variable("XLA_PYTHON_CLIENT_PREALLOCATE").empty())
+    env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false";
+  return env;
+}
+
+Gpus job_gpus(const Runner& runner, const std::string& backend) {
+  Gpus all = backend == "rocm" ? openable_gpus(amd_gpus()) : nvidia_gpus(runner);
+  if (backend == "rocm" && all.empty() && fs::exists("/dev/dxg")) all = {Gpu()};
+  Gpus visible = visible_gpus(backend, all, current_environment()).gpus;
+  const auto is_integrated = [](const Gpu& gpu) { return gpu.integrated; };
+  if (!std::all_of(visible.begin(), visible.end(), is_integrated))
+    std::erase_if(visible, is_integrated);
+  return visible;
+}
+
+// A plugin without a GPU, or a GPU without a plugin, is how a suite comes to pass on the CPU.
+std::string likely_backend(const Runner& runner, const Command& python) {
+  const Json packages =
+      run_python_script(python.argv[0], "inventory.py", {}, python.env).answer["packages"];
+  if (!packages.contains("jax")) return "cpu";
+  std::string chosen = "cpu";
+  for (const std::string backend : {"rocm", "cuda"}) {
+    const bool has_plugin = contains(packages.dump(), "\"jax_plugins.xla_" + backend);
+    const Gpus gpus = job_gpus(runner, backend);
+    if (has_plugin && !gpus.empty()) return backend;
+    if (has_plugin || (!gpus.empty() && !gpus[0].integrated)) chosen = backend;
+  }
+  return chosen;
+}
+
+}  // namespace
+
+Devices Devices::arrange(const DeviceRequest& request, Gpus gpus, int cores) {
+  if (request.gpu_count > 0 && std::ssize(gpus) > request.gpu_count)
+    gpus.resize(static_cast<std::size_t>(request.gpu_count));
+  Devices devices = {request.backend, gpus, {}, {}, {"CPU", {}}};
+  if (gpus.empty()) {
+    devices.seats.resize(static_cast<std::size_t>(request.jobs > 0 ? request.jobs : cores),
+                         devices.everything);
+    return devices;
+  }
+  // JAX's tests mostly compile, so a GPU serves several; each needs a core, and memory on the GPU.
+  const int count = static_cast<int>(gpus.size());
+  const int each =
+      request.workers_per_gpu > 0 ? request.workers_per_gpu : std::clamp(cores / count, 1, 4);
+  for (int seat = 0; seat < (request.jobs > 0 ? request.jobs : each * count); ++seat) {
+    const Gpu& gpu = gpus[static_cast<std::size_t>(seat % count)];
+    devices.seats.push_back({fmt::format("GPU {}", gpu.index), pinned_to(request.backend, {gpu})});
+  }
+  devices.everything = {count == 1 ? devices.seats[0].device : "all GPUs",
+                        pinned_to(request.backend, gpus)};
+  return devices;
+}
+
+Devices Devices::prepare(const Runner& runner, const Command& python, DeviceRequest request) {
+  if (request.backend.empty()) request.backend = likely_backend(runner, python);
+  const std::string hint =
+      "`jaxstack doctor` finds the cause; to test on the CPU, pass --backend cpu";
+  const Gpus gpus = request.backend == "cpu" ? Gpus() : job_gpus(runner, request.backend);
+  if (gpus.empty() && request.backend != "cpu")
+    throw Error(fmt::format("the tests are for {}, but this job sees no such GPU", request.backend),
+                hint);
+  constexpr int kBytesPerWorkerLog2 = 32;
+  const int affordable =
+      static_cast<int>(std::clamp<std::uint64_t>(memory_limit() >> kBytesPerWorkerLog2, 1, 1024));
+  Devices devices =
+      arrange(request, gpus, gpus.empty() ? usable_cores() : std::min(usable_cores(), affordable));
+  if (gpus.empty() || runner.skips("check that JAX comes up on each GPU")) return devices;
+  devices.descriptions.resize(devices.gpus.size());
+  in_parallel(devices.gpus.size(), devices.gpus.size(), [&](std::size_t i, std::size_t) {
+    Variables env = pinned_to(request.backend, {devices.gpus[i]});
+    env.insert(python.env.begin(), python.env.end());
+    JaxBackend started = JaxBackend::start(python.argv[0], env);
+    if (started.name != request.backend || !started.error.empty()) {
+      started.messages.insert(started.messages.begin(), started.error.empty()
+                                                            ? "it runs on `" + started.name + "`"
+                                                            : started.error);
+      throw Error(
+          fmt::format("JAX does not run on GPU {} with {}, so no test was started: {}",
+                      devices.gpus[i].index, request.backend, join(started.messages, "\n  ")),
+          hint);
+    }
+    devices.descriptions[i] =
+        fmt::format("GPU {}: {}", devices.gpus[i].index, join(started.devices, ", "));
+  });
+  return devices;
+}
+
+}  // namespace jaxstack

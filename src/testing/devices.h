@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/gpus.h"
+
+namespace jaxstack {
+
+// Where one worker runs.
+struct Seat {
+  std::string device;  // "GPU 3" or "CPU".
+  Variables env;
+};
+
+struct DeviceRequest {
+  std::string backend;  // Empty: a GPU's, if the machine or the environment suggests one.
+  int jobs = 0;         // 0: by the devices.
+  int workers_per_gpu = 0;
+  int gpu_count = 0;  // The most to use; 0 for all.
+};
+
+struct Devices {
+  std::string backend = "cpu";
+  Gpus gpus;
+  Strings descriptions;  // "GPU 0: NVIDIA H100".
+  std::vector<Seat> seats;
+  Seat everything;  // For the tests that need all GPUs.
+
+  // Seats only among the GPUs that this job's variables leave.
+  static Devices arrange(const DeviceRequest& request, Gpus gpus, int cores);
+  // Finds the GPUs, and throws unless JAX really comes up on each.
+  static Devices prepare(const Runner& runner, const Command& python, DeviceRequest request);
+};
+
+}  // namespace jaxstack

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "util/json.h"
+#include "util/text.h"
+
+namespace jaxstack {
+
+inline constexpr int kTestReportVersion = 1;
+
+struct TestResult {
+  std::string id;  // pytest's; a file's or a folder's for what failed before any test.
+  std::string file = {};
+  std::string outcome = {};  // One of `test_outcomes()`.
+  std::string message = {};
+  std::string details = {};  // The traceback, or the stack of a crash.
+  std::string output = {};
+  Strings markers = {};
+  double start = 0;  // Seconds into the run.
+  double seconds = 0;
+  std::string device = {};
+  int worker = 0;
+  int attempts = 1;
+
+  bool is_failure() const;
+};
+
+void to_json(Json& json, const TestResult& result);
+void from_json(const Json& json, TestResult& result);
+
+// The worst first.
+const Strings& test_outcomes();
+
+struct TestReport {
+  // Backend, devices, receipts, root and the like, as docs/testing.md lists them.
+  Json run = Json::object();
+  std::vector<TestResult> tests;
+
+  // A report folder, its report.json, or upstream's final_compiled_report.json.
+  static TestReport load(const fs::path& path);
+  // The shards of one run as one report. It is incomplete if a shard is absent.
+  static TestReport merge(const std::vector<fs::path>& paths);
+
+  Json to_json() const;
+  std::map<std::string, std::size_t> counts() const;
+  // "2 failed, 40 passed".
+  std::string summary() const;
+  bool passed() const;
+};
+
+struct Comparison {
+  Strings new_failures;
+  Strings fixes;
+  std::vector<std::tuple<std::string, double, double>> slowdowns;  // The largest first.
+
+  static Comparison of(const TestReport& before, const TestReport& after);
+  Json to_json() const;
+};
+
+}  // namespace jaxstack

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "testing/durations.h"
+#include "testing/test_list.h"
+
+namespace jaxstack {
+
+struct Shard {
+  int index = 1;  // From 1.
+  int count = 1;
+
+  static Shard parse(const std::string& text);
+};
+
+// Which tests a run is for. It decides on files before they are imported.
+struct Selection {
+  TestList skipped;
+  TestList multi_gpu;
+  Strings filters;  // Parts of files' names.
+  Shard shard;
+  // Shards must agree, so only durations that all of them are given may weigh the files.
+  Durations shared_durations;
+  // If not empty: only these, by file. An id that is the file's own stands for all of its tests.
+  std::map<std::string, std::set<std::string>> only;
+
+  // Set by `choose_files`: those that every shard takes a part of, and a digest of the division.
+  std::set<std::string> split_files;
+  std::string partition;
+
+  std::vector<TestFile> choose_files(std::vector<TestFile> files);
+  // For each of a file's ids, whether it is to run.
+  std::vector<bool> choose_tests(const std::string& file, const Strings& ids) const;
+};
+
+// For each file its recorded seconds, or a guess from its size.
+std::vector<double> estimate_files(const std::vector<TestFile>& files, const Durations& durations);
+
+}  // namespace jaxstack

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "testing/devices.h"
+#include "testing/suite.h"
+#include "testing/worker.h"
+
+namespace jaxstack {
+
+// What all the shifts of a run share.
+struct Workshop {
+  const Runner& runner;
+  Command python;  // With the folder and the variables of the tests.
+  Strings pytest_arguments;
+  fs::path folder;  // For the workers' script and logs.
+  double timeout = 0;
+  Strings avoided_folders = {};  // Their conftest.py kills Python.
+  int started_workers = 0;
+
+  Command command(const Seat& seat, const std::string& name) const;
+};
+
+// One set of workers, kept going until a schedule is done. A worker that dies is replaced, and its
+// death is charged to what it was doing.
+class Shift {
+ public:
+  Shift(Workshop& workshop, Suite& suite, Ledger& ledger, const std::vector<Seat>& seats,
+        bool alone);
+
+  Schedule& schedule() { return schedule_; }
+  void run();
+
+ private:
+  enum class Doing : std::uint8_t {
+    starting,
+    nothing,
+    settling,
+    importing,
+    testing,
+    leaving,
+    gone
+  };
+
+  struct Post {
+    Seat seat;
+    std::unique_ptr<Worker> worker = {};
+    Doing doing = Doing::gone;
+    double since = 0;
+    double stack_asked_at = -1;
+    int failed_starts = 0;
+    Json folder = {};  // The last that it entered while starting.
+    Schedule::Step step = {};
+    bool imports = false;  // Whether the order in hand is an import.
+    std::string last_test = {};
+    std::map<std::string, std::map<std::string, int>> places = {};  // By file.
+  };
+
+  bool is_stopped() const;
+  void staff();
+  void start(Post& post);
+  void assign(std::size_t index);
+  void order_tests(std::size_t index);
+  void wait();
+  void handle(std::size_t index, const Json& event);
+  void handle_end(std::size_t index);
+  void handle_failed_start(Post& post, TestResult end);
+  void watch_clock(Post& post);
+  void record(std::size_t index, const std::string& id, TestResult result);
+  void blame_last_test(std::size_t index, const TestResult& problem);
+
+  Workshop& workshop_;
+  Suite& suite_;
+  Ledger& ledger_;
+  bool alone_;
+  Schedule schedule_;
+  std::vector<Post> posts_;
+};
+
+}  // namespace jaxstack

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "testing/devices.h"
+#include "testing/report.h"
+#include "testing/selection.h"
+
+namespace jaxstack {
+
+struct TestRequest {
+  Command python;  // With the folder and the variables of the tests.
+  Strings pytest_arguments;
+  Selection selection;
+  DeviceRequest devices;
+  double timeout = 0;
+  int reruns = 0;
+  bool last_failed = false;
+  bool resume = false;
+  fs::path folder;  // Of the reports.
+  fs::path junit;
+  Json receipts = Json::array();
+};
+
+// Runs the tests and writes the reports, also after an interrupt.
+TestReport run_tests(const Runner& runner, TestRequest request);
+
+}  // namespace jaxstack

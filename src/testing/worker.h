@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "testing/report.h"
+#include "util/process.h"
+
+namespace jaxstack {
+
+// One pytest process, with all that it starts. runtime/python/test_worker.py is its other half.
+class Worker {
+ public:
+  // Its own output goes to `log`.
+  Worker(const Runner& runner, const Command& command, const fs::path& log);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  int descriptor() const { return channel_.descriptor(); }
+  void send(const Json& order) const;
+  // The events that have come. Call it when the descriptor is readable.
+  std::vector<Json> receive();
+  // Once it has, nothing that it started is left.
+  bool has_ended() const { return status_ >= 0; }
+  int status() const { return status_; }
+
+  // Has it print the stack of each thread.
+  void ask_for_stack() const;
+  void kill() const;
+
+  // Why it ended, with what it printed since its last event.
+  TestResult describe_end() const;
+
+ private:
+  Worker(const Runner& runner, const Command& command, const fs::path& log,
+         std::pair<File, File> ends);
+  void reap();
+
+  File channel_;
+  File log_;
+  pid_t pid_;
+  int status_ = -1;
+  std::uint64_t memory_kills_;
+  std::string unread_;
+  std::uint64_t log_offset_ = 0;
+  std::vector<File> captures_;
+};
+
+}  // namespace jaxstack
