@@ -3,11 +3,17 @@
 import argparse
 
 import edit_loop
+import fork
 import runner
 import wheels
 
 EDIT_LOOP = ["idle", "edit", "memory"]
-OTHERS = {"wheels": wheels.measure, "doctor": wheels.measure_doctor, "tests": runner.measure}
+OTHERS = {
+    "wheels": wheels.measure,
+    "doctor": wheels.measure_doctor,
+    "tests": runner.measure,
+    "fork": fork.measure,
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(

@@ -194,8 +194,12 @@ fetch_published() {
 # Tests install from this folder, and so reach no package index.
 setup_test_tools() {
   lock_tools
-  apt_install clang clangd file fish gdb hipcc libamdhip64-dev libclang-rt-dev lld lldb nginx-light \
+  apt_install clang clangd curl file fish gdb gh hipcc libamdhip64-dev libclang-rt-dev lld lldb nginx-light \
     podman qemu-user runc strace time uidmap zsh
+  if ! command -v actionlint >/dev/null && command -v micromamba >/dev/null; then
+    micromamba create -y -q -p "$tools/actionlint" --override-channels -c conda-forge actionlint >&2
+    ln -sf "$tools/actionlint/bin/actionlint" "$tools/bin"
+  fi
   # Root's containers would escape this process's limits, so the tests run podman as another user.
   if ((EUID == 0)) && ! id jaxstack-test &>/dev/null; then useradd --no-create-home jaxstack-test; fi
   export JAXSTACK_DEV_WHEELS="$tools/wheels"

@@ -25,7 +25,7 @@ if __name__ == "__main__":
     faulthandler.register(signal.SIGRTMAX - 1, LOG)
     sys.path[0] = os.getcwd()
 
-import pytest
+import pytest  # noqa: E402 - a crash in this import needs its stack too
 
 
 def shorten(text: str) -> str:

@@ -114,6 +114,8 @@ Subcommand wheel_command();
 Subcommand docker_command();
 Subcommand dist_command();
 Subcommand ci_build_command();
+Subcommand fork_command();
+Subcommand pin_command();
 Subcommand compile_commands_command();
 Subcommand completion_command();
 

@@ -41,7 +41,7 @@ ImageBuild embedded_runtime(const ContainerEngine& engine, const Workspace& work
     if (info.extras.contains("with-cuda"))
       requirements.push_back(info.distribution + "[with-cuda]");
   }
-  const std::string release = fmt::format("{}", fmt::join(version_numbers(facts.version), "."));
+  std::string release = fmt::format("{}", fmt::join(version_numbers(facts.version), "."));
   for (const std::string& line : expand_all(workspace.recipe.released_requirements,
                                             [&](const std::string&) { return release; })) {
     if (!contains(names, requirement_name(line)))

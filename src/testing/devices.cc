@@ -46,8 +46,8 @@ std::string likely_backend(const Runner& runner, const Command& python) {
       run_python_script(python.argv[0], "inventory.py", {}, python.env).answer["packages"];
   if (!packages.contains("jax")) return "cpu";
   std::string chosen = "cpu";
-  for (const std::string backend : {"rocm", "cuda"}) {
-    const bool has_plugin = contains(packages.dump(), "\"jax_plugins.xla_" + backend);
+  for (const char* backend : {"rocm", "cuda"}) {
+    const bool has_plugin = contains(packages.dump(), fmt::format("\"jax_plugins.xla_{}", backend));
     const Gpus gpus = job_gpus(runner, backend);
     if (has_plugin && !gpus.empty()) return backend;
     if (has_plugin || (!gpus.empty() && !gpus[0].integrated)) chosen = backend;

@@ -113,7 +113,7 @@ int spawn_and_wait(const Command& command, const std::vector<Sink>& sinks,
   std::vector<Pipe> pipes(sinks.size());
   const int out = pipes.empty() ? STDERR_FILENO : pipes.front().writer->descriptor();
   const int err = pipes.empty() ? STDERR_FILENO : pipes.back().writer->descriptor();
-  const File nothing = File::open("/dev/null");
+  const File input = File::open(command.in.empty() ? "/dev/null" : command.in);
   const File redirected = command.out.empty() ? File(-1, "") : File::create(command.out, 0644);
   Pipe failure;
   const pid_t parent = getpid();
@@ -125,7 +125,7 @@ int spawn_and_wait(const Command& command, const std::vector<Sink>& sinks,
     if (getppid() != parent) _exit(1);
     if (how == Spawn::despite_interrupts) setsid();
     if (how != Spawn::attached) {
-      dup2(nothing.descriptor(), STDIN_FILENO);
+      dup2(input.descriptor(), STDIN_FILENO);
       dup2(command.out.empty() ? out : redirected.descriptor(), STDOUT_FILENO);
       dup2(err, STDERR_FILENO);
     }
@@ -169,6 +169,7 @@ std::string Command::display() const {
     if (!value.empty()) line += fmt::format("{}={} ", name, shell_quote(value));
   }
   line += shell_join(argv);
+  if (!in.empty()) line += " < " + shell_quote(in.string());
   if (!out.empty()) line += " > " + shell_quote(out.string());
   return cwd.empty() ? line : fmt::format("(cd {} && {})", shell_quote(cwd.string()), line);
 }

@@ -20,6 +20,7 @@ struct Command {
   Variables env = {};  // Set on top of this process's; an empty value removes the variable.
 
   fs::path out = {};  // If set, the file that takes its stdout.
+  fs::path in = {};   // If set, the file that is its stdin.
 
   // As a line to paste into a shell.
   std::string display() const;

@@ -8,8 +8,6 @@ namespace jaxstack {
 struct InstallTarget {
   std::string python;  // "3.12" or "3.13t".
   std::string architecture;
-
-  auto operator<=>(const InstallTarget&) const = default;
 };
 
 // One Requires-Dist line.

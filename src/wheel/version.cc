@@ -40,7 +40,7 @@ std::optional<Version> Version::parse(const std::string& text) {
   return version;
 }
 
-std::strong_ordering Version::order(const Version& other) const {
+int Version::order(const Version& other) const {
   const std::size_t length = std::max(release_.size(), other.release_.size());
   const auto key = [length](const Version& v) {
     constexpr std::int64_t kLast = std::numeric_limits<std::int64_t>::max();
@@ -51,7 +51,7 @@ std::strong_ordering Version::order(const Version& other) const {
     return std::tuple(v.epoch_, numbers, v.stage_ != kAbsent || only_dev ? v.stage_ : kLast,
                       v.stage_number_, v.post_, v.dev_ == kAbsent ? kLast : v.dev_);
   };
-  return key(*this) <=> key(other);
+  return key(*this) == key(other) ? 0 : std::is_lt(key(*this) <=> key(other)) ? -1 : 1;
 }
 
 bool Version::starts_with(const Version& prefix, std::size_t length) const {
@@ -72,7 +72,7 @@ bool Version::meets(const std::string& operation, const std::string& operand) co
   const std::optional<Version> bound =
       parse(operand.substr(0, operand.size() - (is_prefix ? 2 : 0)));
   if (!bound) return false;
-  const std::strong_ordering side = order(*bound);
+  const int side = order(*bound);
   if (operation == "==" || operation == "!=") {
     const bool equal = is_prefix ? starts_with(*bound, bound->release_.size())
                                  : side == 0 && (bound->local_.empty() || local_ == bound->local_);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -23,8 +22,8 @@ class Version {
  private:
   static constexpr std::int64_t kAbsent = -1;
 
-  // Without the local part.
-  std::strong_ordering order(const Version& other) const;
+  // Below, at or above 0, without the local part.
+  int order(const Version& other) const;
   bool same_release(const Version& other) const;
   bool starts_with(const Version& prefix, std::size_t length) const;
   bool meets(const std::string& operation, const std::string& operand) const;

@@ -11,7 +11,7 @@ using Conflicts = std::set<std::pair<std::size_t, std::string>>;
 // The index of the wheel that an installer would take, by distribution.
 using Selection = std::map<std::string, std::size_t>;
 
-std::set<InstallTarget> targets_of(const WheelList& wheels) {
+std::vector<InstallTarget> targets_of(const WheelList& wheels) {
   std::set<std::string> pythons;
   std::set<std::string> architectures;
   for (const WheelContents* wheel : wheels) {
@@ -20,9 +20,9 @@ std::set<InstallTarget> targets_of(const WheelList& wheels) {
   }
   if (pythons.empty()) pythons.emplace();
   if (architectures.empty()) architectures.emplace();
-  std::set<InstallTarget> targets;
+  std::vector<InstallTarget> targets;
   for (const std::string& python : pythons) {
-    for (const std::string& architecture : architectures) targets.insert({python, architecture});
+    for (const std::string& architecture : architectures) targets.push_back({python, architecture});
   }
   return targets;
 }

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from forks import World
 from stacks import Remotes, Stack
 from support import Demo, append
 
@@ -18,7 +19,18 @@ def isolated(tmp_path_factory):
     )
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            theirs = ("JAXSTACK_", "PIP_", "UV_", "PYTHONPATH", "ROCM_", "JAX_", "LD_", "DOCKER_")
+            theirs = (
+                "JAXSTACK_",
+                "PIP_",
+                "UV_",
+                "PYTHONPATH",
+                "ROCM_",
+                "JAX_",
+                "LD_",
+                "DOCKER_",
+                "GH_",
+                "GITHUB_",
+            )
             if name.startswith(theirs) and not name.startswith("JAXSTACK_DEV_"):
                 patch.delenv(name)
         for name, value in {
@@ -127,3 +139,10 @@ def meta(built_meta, remotes):
     meta("patches", "apply")
     meta("refresh")
     return meta
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    world = World(tmp_path, monkeypatch)
+    yield world
+    world.close()

@@ -80,13 +80,13 @@ TEST(TestList, ReadsTheSameHoweverItWasSaved) {
   for (int round = 0; round < 200; ++round) {
     const auto pick = [&](const Strings& choices) { return choices[random() % choices.size()]; };
     const std::string end = pick({"\n", "\r\n", " \n\n", "\r"});
-    const std::string text =
-        pick({"", "\xef\xbb\xbf"}) +
-        pick({"", "[pytest]" + end + "markers = a" + end + " b" + end + "addopts ="}) +
-        pick({" ", "\t"}) +
-        pick({"--ignore=jax/tests/a.py", "--ignore ./tests/a.py", "--IGNORE='tests/a.py' # why"}) +
-        end + "; note" + end + pick({"  --deselect=", "--deselect ", ""}) + "tests/b.py::C::t" +
-        pick({"", end});
+    const std::string text = join(
+        {pick({"", "\xef\xbb\xbf"}),
+         pick({"", fmt::format("[pytest]{0}markers = a{0} b{0}addopts =", end)}), pick({" ", "\t"}),
+         pick({"--ignore=jax/tests/a.py", "--ignore ./tests/a.py", "--IGNORE='tests/a.py' # why"}),
+         end, "; note", end, pick({"  --deselect=", "--deselect ", ""}), "tests/b.py::C::t",
+         pick({"", end})},
+        "");
     TestList list;
     list.add(text, "list");
     EXPECT_TRUE(list.has_file({"tests/a.py"})) << text;

@@ -67,7 +67,7 @@ TEST(Requirement, MarkersAgreeWithPackaging) {
     std::string marker = pick(random, tests);
     for (std::size_t more = random() % 5; more > 0; --more) {
       marker = fmt::format("{} {} {}", pick(random, tests), pick(random, {"and", "or"}),
-                           pick(random, {marker, "(" + marker + ")"}));
+                           pick(random, {marker, fmt::format("({})", marker)}));
     }
     cases.push_back(Json::array({marker, "3.12"}));
   }

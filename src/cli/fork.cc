@@ -1,0 +1,142 @@
+#include "cli/fork_options.h"
+#include "fork/fork_status.h"
+#include "fork/send.h"
+#include "fork/sync.h"
+#include "fork/workflows.h"
+
+namespace jaxstack {
+namespace {
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+std::string title_prefix(const Invocation& call) {
+  return call.has("--title-prefix") ? call.one("--title-prefix") : SendRequest().title_prefix;
+}
+
+Exit fork_sync(const Invocation& call, const Fork& fork) {
+  const std::string branch = call.has("--branch") ? call.one("--branch") : "ci-upstream-sync";
+  const SyncResult result = sync_fork(fork, branch, call.has("--auto-merge"));
+  if (call.has("--json")) {
+    Console::result(to_text({{"new_commits", result.new_commits},
+                             {"branch", branch},
+                             {"commit", or_null(result.commit)},
+                             {"conflicts", result.conflicts},
+                             {"pull_request", or_null(result.pull_request)}}));
+  } else if (result.new_commits == 0) {
+    Console::result(fork.options().trunk + " has all of upstream.");
+  } else if (!call.runner().dry_run()) {
+    Console::result(trim(fmt::format("{}: {} commits from upstream. {}", branch, result.new_commits,
+                                     result.pull_request)));
+  }
+  if (result.conflicts.empty()) return Exit::done;
+  throw Error("these files conflict, with the downstream commits that touch them:\n  " +
+                  join(result.describe_conflicts(), "\n  "),
+              "resolve them so:\n    " + join(result.resolution, "\n    "));
+}
+
+Exit fork_upstream(const Invocation& call, const Fork& fork) {
+  SendRequest request = {call.one("branch"), call.count("--pr", 0), title_prefix(call)};
+  if (call.has("branch") && call.has("--pr"))
+    throw usage_error("a branch and --pr were both given", "give one");
+  if (!call.has("branch") && !call.has("--pr")) {
+    request.pull_request =
+        pull_request_of_event(call.has("--label") ? call.one("--label") : "open-upstream");
+    if (request.pull_request == 0) {
+      call.runner().console().note("This event is about another label.");
+      return Exit::done;
+    }
+  }
+  const SendResult result = send_upstream(fork, request);
+  const Replay& replay = result.replay;
+  const bool sent = replay.problem.empty();
+  if (call.has("--json")) {
+    Console::result(to_text({{"branch", result.branch},
+                             {"commit", or_null(sent ? replay.tip : "")},
+                             {"notes", replay.notes},
+                             {"link", or_null(result.link)},
+                             {"problem", or_null(replay.problem)},
+                             {"evidence", replay.evidence}}));
+  }
+  if (!sent)
+    throw Error(
+        fmt::format("nothing was pushed. {}\n  {}", replay.problem, join(replay.evidence, "\n  ")),
+        "mend the branch, then run the command again");
+  for (const std::string& note : replay.notes) call.runner().console().note(note);
+  if (!call.has("--json") && !call.runner().dry_run())
+    Console::result(trim(result.branch + "\n" + result.link));
+  return Exit::done;
+}
+
+Exit show_fork_status(const Invocation& call, const Fork& fork) {
+  const Json status = fork_status(fork, call.one("--against"));
+  if (call.has("--json")) {
+    Console::result(to_text(status));
+    return Exit::done;
+  }
+  Strings lines = {fmt::format(
+      "{} is {} commits behind {}, and {} ahead.", fork.options().trunk, status.at("behind").dump(),
+      status.at("against").at("name").get<std::string>(), status.at("ahead").dump())};
+  for (const std::string group :
+       {"downstream_only", "partly_upstream", "already_upstream", "conflicts"}) {
+    const Json& items = status.at(group);
+    const std::size_t shown =
+        call.runner().console().verbose() ? items.size() : std::min<std::size_t>(items.size(), 20);
+    lines.push_back(Console::styled(Style::bold,
+                                    fmt::format("{}: {}",
+                                                group == "conflicts" ? "conflicts in the next sync"
+                                                                     : replace_all(group, "_", " "),
+                                                items.size())));
+    for (std::size_t i = 0; i < shown; ++i) {
+      const Json& item = items[i];
+      lines.push_back("  " + (item.is_string() ? item.get<std::string>()
+                                               : item.value("commit", "").substr(0, 12) + " " +
+                                                     item.value("subject", "")));
+    }
+    if (shown < items.size())
+      lines.push_back(fmt::format("  and {} more, which -v lists", items.size() - shown));
+  }
+  Console::result(join(lines, "\n"));
+  return Exit::done;
+}
+
+Exit run_fork(const Invocation& call) {
+  const std::string action = call.one("action");
+  if (call.has("branch") && action != "upstream")
+    throw usage_error(fmt::format("`fork {}` takes no branch", action),
+                      "see `jaxstack fork --help`");
+  const Fork fork(call.runner(), fs::current_path(), read_fork_options(call));
+  if (action == "sync") return fork_sync(call, fork);
+  if (action == "upstream") return fork_upstream(call, fork);
+  if (action == "status") return show_fork_status(call, fork);
+  for (const fs::path& file : write_workflows(fork, title_prefix(call), call.has("--force"))) {
+    if (!call.runner().dry_run()) Console::result(relative_inside(file, fs::current_path()));
+  }
+  call.runner().console().note(
+      "They need the secret FORK_TOKEN and the variable JAXSTACK_WHEEL; GPU_RUNNER names the "
+      "runner.");
+  return Exit::done;
+}
+
+}  // namespace
+
+Subcommand fork_command() {
+  return {"fork", "Keep a fork in step with upstream, and send changes there",
+          with_fork_options(
+              {action_operand({"sync", "upstream", "status", "workflows"}),
+               {"branch", "BRANCH", "upstream: the branch to send"},
+               {"--trunk", "BRANCH", "By default, rocm-main"},
+               {"--mirror", "BRANCH", "By default, main"},
+               {"--upstream", "URL", "By default the remote `upstream`, else the parent on GitHub"},
+               {"--upstream-branch", "BRANCH", "By default, the mirror's name"},
+               {"--no-pr", "", "Use git alone"},
+               {"--branch", "BRANCH", "sync: by default, ci-upstream-sync"},
+               {"--auto-merge", "", "sync: merge by merge commit when the checks pass"},
+               {"--pr", "N", "upstream: the pull request to send"},
+               {"--title-prefix", "TEXT", "upstream: by default, [ROCm]"},
+               {"--label", "NAME", "upstream: the event's label; by default, open-upstream"},
+               {"--against", "BRANCH", "status: compare the trunk with this"},
+               {"--force", "", "workflows: replace files that differ"}}),
+          run_fork};
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "fork/history.h"
+#include "tools/github.h"
+
+namespace jaxstack {
+
+struct ForkOptions {
+  std::string remote = "origin";
+  std::string trunk = "rocm-main";
+  std::string mirror = "main";
+  std::string upstream = {};         // A URL or a remote's name.
+  std::string upstream_branch = {};  // By default, the mirror's name.
+  std::string repository = {};       // OWNER/NAME, where the remote's URL does not say.
+  bool uses_github = true;
+};
+
+// A clone of a fork. What it fetches goes below refs/jaxstack/, so the clone's own branches stay.
+class Fork {
+ public:
+  Fork(const Runner& runner, const fs::path& directory, ForkOptions options);
+
+  const Runner& runner() const { return runner_; }
+  const ForkOptions& options() const { return options_; }
+  const History& history() const { return history_; }
+  const fs::path& git_folder() const { return git_folder_; }
+  GitHub github() const;
+
+  // Fetches these refs of the fork, and returns the commit of each; "" for one that it lacks.
+  // A name without `refs/` is a branch's.
+  std::map<std::string, std::string> fetch(const Strings& names) const;
+  // Throws if `commit` is empty.
+  const std::string& required(const std::string& commit, const std::string& branch,
+                              const std::string& flag) const;
+
+  // The remote or URL to fetch upstream from; "" if none is given and GitHub may not be asked.
+  std::string upstream_source(bool may_ask) const;
+  std::string upstream_branch() const {
+    return options_.upstream_branch.empty() ? options_.mirror : options_.upstream_branch;
+  }
+  std::string fetch_upstream(const std::string& source) const;
+  RepositoryName upstream_name() const;
+
+  struct Update {
+    std::string ref;
+    std::string from;  // What the fork must still have there; "" for nothing.
+    std::string to;
+  };
+  // All or none, and never over what was pushed meanwhile.
+  void push(const std::vector<Update>& updates) const;
+
+  void check_branch_name(const std::string& name) const;
+
+ private:
+  void run_fetch(const std::string& source, const Strings& refspecs) const;
+
+  const Runner& runner_;
+  ForkOptions options_;
+  History history_;
+  fs::path git_folder_;
+};
+
+}  // namespace jaxstack

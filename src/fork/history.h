@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tools/git.h"
+
+namespace jaxstack {
+
+struct MergeResult {
+  std::string tree;
+  Strings conflicts;
+};
+
+// Makes commits in a repository without a working tree, an index or a branch of the user's.
+class History {
+ public:
+  History(const Runner& runner, const fs::path& directory)
+      : runner_(runner), git_(runner, directory) {}
+
+  const Git& git() const { return git_; }
+  // Its stdout, given this on stdin.
+  std::string run(const Strings& arguments, const std::string& input = "",
+                  const Variables& env = {}) const;
+  std::string line(const Strings& arguments) const { return trim(run(arguments)); }
+  Strings lines(const Strings& arguments) const { return split(run(arguments), "\n"); }
+
+  bool includes(const std::string& commit, const std::string& ancestor) const;
+  std::string tree_of(const std::string& commit) const {
+    return line({"rev-parse", commit + "^{tree}"});
+  }
+  // "1a2b3c4d5e6f Subject (Author)" for each commit of a revision range.
+  Strings describe(const Strings& range) const;
+
+  MergeResult merge(const std::string& ours, const std::string& theirs) const;
+  // Applies what changed from `before` to `after`.
+  MergeResult transplant(const std::string& before, const std::string& after,
+                         const std::string& onto) const;
+
+  // By the user, or where git knows nobody by jaxstack.
+  std::string commit(const std::string& tree, const Strings& parents,
+                     const std::string& message) const;
+  // With the people and dates of another commit, and by default its message; so the same each time.
+  std::string commit_like(const std::string& original, const std::string& tree,
+                          const std::string& parent, const std::string& message = "") const;
+
+ private:
+  std::string commit_as(const Variables& identity, const std::string& tree, const Strings& parents,
+                        const std::string& message) const;
+
+  const Runner& runner_;
+  Git git_;
+};
+
+}  // namespace jaxstack

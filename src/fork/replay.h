@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "fork/history.h"
+
+namespace jaxstack {
+
+struct Replay {
+  std::string tip;
+  std::size_t commits = 0;
+  Strings notes;        // What was left out or added, for the author to know.
+  std::string problem;  // Why there is no result.
+  Strings evidence;
+};
+
+// The trunk as it was before it took in `head`, or the trunk itself if it has not. Empty if `head`
+// lies on the trunk's own line, where nothing marks the start of its change.
+std::string trunk_before(const History& history, const std::string& trunk, const std::string& head);
+
+// Puts onto `onto` what `head` has and `bases` have not. The first base is the trunk.
+Replay replay_change(const History& history, const std::string& head, const Strings& bases,
+                     const std::string& onto);
+
+}  // namespace jaxstack

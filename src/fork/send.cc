@@ -1,0 +1,171 @@
+#include "fork/send.h"
+
+#include "fork/send_comment.h"
+
+namespace jaxstack {
+namespace {
+
+struct Change {
+  Json pull;  // Null without one.
+  std::string branch;
+  std::string head;
+  std::string trunk;  // As it was without the change.
+  std::string mirror;
+
+  int number() const { return pull.is_null() ? 0 : pull.at("number").get<int>(); }
+};
+
+// What was last sent under a name. It is a commit on a ref of the fork, so that every clone knows
+// it and the branch's own commits need no mark.
+struct SentRecord {
+  std::string commit;
+  std::string source = {};  // The head that was replayed.
+  int pull_request = 0;
+  std::string pushed = {};  // The last tip that held nobody's review fixes.
+};
+
+std::string sent_record_ref(const std::string& branch) { return "refs/jaxstack/sent/" + branch; }
+
+SentRecord read_sent_record(const History& history, const std::string& commit) {
+  if (commit.empty()) return {};
+  const Json note = Json::parse(history.run({"log", "-1", "--format=%B", commit}), nullptr, false);
+  if (!note.is_object() || note.value("version", 0) != 1)
+    throw Error("a later jaxstack has sent this branch", "use that release");
+  return {commit, note.at("source"), note.at("pull_request"), note.at("pushed")};
+}
+
+Change find_change(const Fork& fork, const SendRequest& request) {
+  const ForkOptions& options = fork.options();
+  Change change = {nullptr, request.branch, "", "", ""};
+  if (request.pull_request != 0) {
+    change.pull = fork.github().get(fmt::format("pulls/{}", request.pull_request));
+  } else if (options.uses_github) {
+    fork.check_branch_name(request.branch);
+    const GitHub github = fork.github();
+    change.pull = github.find(
+        "pulls?state=all&head=" + percent_encode(github.repository().owner + ":" + request.branch),
+        [&](const Json& pull) { return pull.at("head").at("ref") == request.branch; });
+  }
+  if (!change.pull.is_null()) change.branch = change.pull.at("head").at("ref");
+  // This ref outlives the branch, and also serves a pull request from another fork.
+  const std::string pull_ref = fmt::format("refs/pull/{}/head", change.number());
+  const std::string base =
+      change.pull.is_null() ? options.trunk : change.pull.at("base").at("ref").get<std::string>();
+  std::map<std::string, std::string> tips =
+      fork.fetch({options.trunk, options.mirror, base, change.branch, pull_ref});
+  if (request.pull_request == 0) change.head = tips[change.branch];
+  // A name may be used again after its pull request has closed.
+  if (!change.head.empty() && change.number() != 0 && change.pull.value("state", "") != "open" &&
+      !tips[pull_ref].empty() && change.head != tips[pull_ref]) {
+    change.pull = nullptr;
+  }
+  if (change.head.empty()) change.head = tips[pull_ref];
+  if (change.head.empty() && request.pull_request == 0)
+    change.head = fork.history().git().resolve("refs/heads/" + change.branch);
+  if (change.head.empty())
+    throw usage_error(
+        fmt::format("there is no branch {}, here or on `{}`", change.branch, options.remote),
+        "check its name, or pass --pr N");
+  change.mirror = fork.required(tips[options.mirror], options.mirror, "--mirror");
+  change.trunk =
+      trunk_before(fork.history(),
+                   tips[base].empty() ? fork.required(tips[options.trunk], options.trunk, "--trunk")
+                                      : tips[base],
+                   change.head);
+  if (change.trunk.empty() && !change.pull.is_null())
+    change.trunk = fork.history().git().resolve(change.pull.at("base").value("sha", ""));
+  if (change.trunk.empty()) {
+    throw Error(
+        fmt::format("{} has nothing that {} lacks, and no merge commit shows where it began",
+                    change.branch, base),
+        "name its pull request with --pr N");
+  }
+  return change;
+}
+
+Replay update_sent_branch(const Fork& fork, const Change& change, const std::string& branch,
+                          const std::string& tip, const SentRecord& record) {
+  const History& history = fork.history();
+  if (!tip.empty() && record.source == change.head)
+    return {tip, 0, {"The branch already has this change, and is left as it is."}, "", {}};
+  const bool is_ours = tip.empty() || tip == record.pushed;
+  const bool can_append =
+      !is_ours && !record.source.empty() && history.includes(change.head, record.source);
+  Replay replay =
+      can_append
+          ? replay_change(history, change.head, {change.trunk, change.mirror, record.source}, tip)
+          : replay_change(history, change.head, {change.trunk, change.mirror}, change.mirror);
+  if (!replay.problem.empty()) return replay;
+  if (!can_append && history.tree_of(replay.tip) == history.tree_of(change.mirror)) {
+    return {
+        "", 0, {}, "The result is empty: upstream already has all of this change.", replay.notes};
+  }
+  if (!is_ours && !can_append && tip != replay.tip) {
+    return {"",
+            0,
+            {},
+            "The change has been rewritten, but its upstream branch has commits that people "
+            "pushed. Update that branch by hand, or delete it.",
+            history.describe({"--max-count=30", tip, "^" + change.mirror,
+                              "^" + (record.pushed.empty() ? change.mirror : record.pushed)})};
+  }
+  if (can_append) replay.notes.emplace_back("The new commits went on top of the review fixes.");
+  const std::string pushed = can_append ? record.pushed : replay.tip;
+  const Json note = {{"version", 1},
+                     {"source", change.head},
+                     {"pull_request", change.number()},
+                     {"pushed", pushed}};
+  fork.push({{branch, tip, replay.tip},
+             {sent_record_ref(branch), record.commit,
+              history.commit(history.tree_of(pushed), {pushed}, note.dump())}});
+  return replay;
+}
+
+}  // namespace
+
+SendResult send_upstream(const Fork& fork, const SendRequest& request) {
+  const Change change = find_change(fork, request);
+  const std::optional<RepositoryName> upstream =
+      fork.options().uses_github ? std::optional(fork.upstream_name()) : std::nullopt;
+  SendResult result;
+  // Two people's forks may both have a branch `fix`.
+  for (const std::string& branch :
+       {change.branch + "-upstream",
+        fmt::format("{}-pr{}-upstream", change.branch, change.number())}) {
+    fork.check_branch_name(branch);
+    std::map<std::string, std::string> tips = fork.fetch({branch, sent_record_ref(branch)});
+    const SentRecord record = read_sent_record(fork.history(), tips[sent_record_ref(branch)]);
+    if (!tips[branch].empty() && record.pull_request != 0 && change.number() != 0 &&
+        record.pull_request != change.number())
+      continue;
+    result = {branch, update_sent_branch(fork, change, branch, tips[branch], record), ""};
+    break;
+  }
+  if (!upstream) return result;
+  const GitHub github = fork.github();
+  if (result.replay.problem.empty()) {
+    const Json pull =
+        change.pull.is_null()
+            ? Json{{"title", fork.history().line({"log", "-1", "--format=%s", change.head})}}
+            : change.pull;
+    result.link = compare_link(*upstream, fork.upstream_branch(), github.repository(),
+                               result.branch, pull, request.title_prefix);
+  }
+  if (!change.pull.is_null()) leave_comment(github, change.number(), result);
+  return result;
+}
+
+int pull_request_of_event(const std::string& label) {
+  const std::string path = environment_variable("GITHUB_EVENT_PATH");
+  Json event = Json::parse(path.empty() ? "" : read_file(path), nullptr, false);
+  if (!event.is_object() || !event["pull_request"]["number"].is_number_integer()) {
+    throw usage_error(
+        "`fork upstream` needs a branch",
+        "name one, or pass --pr N, or run it on a pull request's event in GitHub Actions");
+  }
+  const bool is_other =
+      event["action"] == "labeled" && lower(event["label"].value("name", "")) != lower(label);
+  return is_other ? 0 : event["pull_request"]["number"].get<int>();
+}
+
+}  // namespace jaxstack

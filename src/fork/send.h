@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "fork/fork.h"
+#include "fork/replay.h"
+
+namespace jaxstack {
+
+struct SendRequest {
+  std::string branch;
+  int pull_request = 0;
+  std::string title_prefix = "[ROCm]";
+};
+
+struct SendResult {
+  std::string branch;
+  Replay replay;
+  std::string link;  // Opens the upstream pull request.
+};
+
+// Replays a branch or a pull request on the mirror as BRANCH-upstream, and says so on the pull
+// request.
+SendResult send_upstream(const Fork& fork, const SendRequest& request);
+
+// The pull request of the GitHub Actions event; 0 if the event is about another label.
+int pull_request_of_event(const std::string& label);
+
+}  // namespace jaxstack

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "fork/fork.h"
+
+namespace jaxstack {
+
+struct SyncResult {
+  std::size_t new_commits = 0;  // Upstream's that the trunk lacks.
+  std::string commit;           // Of the sync branch.
+  // The downstream commits that touch each file in conflict.
+  std::map<std::string, Strings> conflicts;
+  Strings resolution;  // The commands.
+  std::string pull_request;
+
+  Strings describe_conflicts() const;
+};
+
+// Brings the mirror up to upstream, merges it with the trunk on `branch`, and keeps one pull
+// request for that.
+SyncResult sync_fork(const Fork& fork, const std::string& branch, bool auto_merge);
+
+}  // namespace jaxstack

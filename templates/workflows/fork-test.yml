@@ -1,0 +1,43 @@
+# Written by `jaxstack fork workflows`.
+name: Build and test
+
+on:
+  pull_request:
+    branches:
+      - @TRUNK_PATTERN@
+
+permissions:
+  contents: read
+
+concurrency:
+  group: fork-test-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  test:
+    runs-on: ${{ vars.GPU_RUNNER || 'self-hosted' }}
+    timeout-minutes: 480
+    env:
+      JAXSTACK_BACKEND: ${{ vars.JAXSTACK_BACKEND || 'rocm' }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Install jaxstack
+        env:
+          WHEEL: ${{ vars.JAXSTACK_WHEEL }}
+        run: |
+          python3 -m venv "$RUNNER_TEMP/jaxstack"
+          "$RUNNER_TEMP/jaxstack/bin/pip" install "${WHEEL:?Set the variable JAXSTACK_WHEEL to the URL of a wheel of jaxstack.}"
+          mkdir -p "$RUNNER_TEMP/bin"
+          ln -sf "$RUNNER_TEMP/jaxstack/bin/jaxstack" "$RUNNER_TEMP/bin"
+          echo "$RUNNER_TEMP/bin" >>"$GITHUB_PATH"
+      - name: Build
+        run: jaxstack refresh
+      - name: Test
+        run: jaxstack test --reruns 1
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: test-report
+          path: logs
