@@ -144,6 +144,27 @@ def after_an_edit(project: Path, scratch: Path, runs: int) -> None:
     )
 
 
+def switching(project: Path, scratch: Path, runs: int) -> None:
+    for name in ("a", "b"):
+        edit(project, "plain")
+        run("jaxstack", "refresh", "plain", cwd=project)
+        run("jaxstack", "save", "--force", name, cwd=project)
+    names = itertools.cycle("ab")
+
+    def settled(*argv: str | Path) -> float:
+        os.sync()
+        return seconds(*argv, cwd=project)
+
+    def copy() -> float:
+        (scratch / "copy").unlink(missing_ok=True)
+        return settled("cp", jaxlib_library(), scratch / "copy")
+
+    ours = median(lambda: settled("jaxstack", "switch", next(names)), 2 * runs + 1)
+    peer = median(copy, 2 * runs + 1)
+    row = [f"{ours:.2f}", f"{peer:.2f}", f"{ours / peer:.2f}"]
+    table("Switching between builds of that library", ["`switch` (s)", "`cp` (s)", "Ratio"], [row])
+
+
 def add_large_source(project: Path, source: Path) -> None:
     shutil.copytree(project / "third_party/mathlib", source)
     for number in range(30_000):
@@ -239,6 +260,8 @@ def measure(parts: list[str], runs: int) -> None:
                 with_nothing_to_do(project, scratch / "source")
             if "edit" in parts:
                 after_an_edit(project, scratch, runs)
+            if "switch" in parts:
+                switching(project, scratch, runs)
             if "memory" in parts:
                 memory(project)
         finally:

@@ -14,7 +14,7 @@ FILES, LINES = 2_000, 200
 
 
 def history() -> Iterator[str]:
-    """For `git fast-import`. A commit edits a line in one to three files; upstream takes a tenth of the fork's."""
+    """For `git fast-import`. Commits edit up to three files; upstream takes a tenth of ours."""
     chance = random.Random(1)
     tree = {
         f"dir{i % 20}/sub{i % 7}/file{i}.py": [f"line {n} of file {i}\n" for n in range(LINES)]
@@ -35,7 +35,8 @@ def history() -> Iterator[str]:
         branch: str, files: dict[str, list[str]], changes: list[list[tuple[str, int, str]]]
     ) -> Iterator[str]:
         for number, change in enumerate(changes):
-            yield f"commit refs/heads/{branch}\ncommitter A <a@invalid> {start + number} +0000\ndata 6\nChange\n"
+            yield f"commit refs/heads/{branch}\n"
+            yield f"committer A <a@invalid> {start + number} +0000\ndata 6\nChange\n"
             for name, line, text in change:
                 files[name][line] = text
                 content = "".join(files[name])

@@ -7,7 +7,7 @@ import fork
 import runner
 import wheels
 
-EDIT_LOOP = ["idle", "edit", "memory"]
+EDIT_LOOP = ["idle", "edit", "switch", "memory"]
 OTHERS = {
     "wheels": wheels.measure,
     "doctor": wheels.measure_doctor,

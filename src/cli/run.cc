@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/refresh_output.h"
 #include "loop/launch.h"
+#include "loop/restore.h"
 #include "workspace/environment.h"
 
 namespace jaxstack {
@@ -25,8 +26,10 @@ void refresh_unless_asked_not_to(const Invocation& call, const Workspace& worksp
 Exit run_run(const Invocation& call) {
   const Strings argv = child_command(call, "run");
   const Workspace workspace = call.workspace();
-  refresh_unless_asked_not_to(call, workspace);
-  call.runner().exec(in_environment(call.runner(), workspace, argv));
+  if (!call.has("--saved")) refresh_unless_asked_not_to(call, workspace);
+  Command command = in_environment(call.runner(), workspace, argv);
+  if (call.has("--saved")) use_saved_build(call.runner(), workspace, call.one("--saved"), command);
+  call.runner().exec(command);
   return Exit::done;
 }
 
@@ -60,7 +63,9 @@ std::vector<Option> launch_options() {
 }  // namespace
 
 Subcommand run_command() {
-  return {"run", "Refresh, then run a command in the environment", launch_options(), run_run};
+  std::vector<Option> options = launch_options();
+  options.push_back({"--saved", "NAME", "Run against a saved build, and change nothing"});
+  return {"run", "Refresh, then run a command in the environment", options, run_run};
 }
 
 Subcommand debug_command() {

@@ -16,11 +16,18 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Origin, variant, configuration, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SearchPath, tag, value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Library, input, path, linked, packaged)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(InstalledFile, sha256, signature)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Receipt, distribution, distribution_version,
-                                                installed_at, origin, inputs, payload, files,
-                                                pending)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PackedWheel, file_name, sha256, configuration,
                                                 inputs)
+
+// The macro's functions are inline, and a saved build needs these from another file.
+struct StoredReceipt : Receipt {};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredReceipt, distribution, distribution_version,
+                                                installed_at, origin, inputs, payload, files,
+                                                pending)
+
+void to_json(Json& json, const Receipt& receipt) { json = StoredReceipt{receipt}; }
+
+void from_json(const Json& json, Receipt& receipt) { receipt = json.get<StoredReceipt>(); }
 
 namespace {
 

@@ -78,6 +78,9 @@ struct Receipt {
   bool in_payload(const std::string& path) const;
 };
 
+void to_json(Json& json, const Receipt& receipt);
+void from_json(const Json& json, Receipt& receipt);
+
 // A wheel file that jaxstack put into dist/.
 struct PackedWheel {
   std::string file_name;

@@ -4,6 +4,7 @@
 
 #include "loop/install.h"
 #include "loop/payload.h"
+#include "loop/saved.h"
 #include "workspace/patches.h"
 
 namespace jaxstack {
@@ -156,8 +157,10 @@ class Refresher {
     auto settled = std::async(std::launch::async, [&, known = nothing_new(built)] {
       return known || (!written_since(built, started) && read_sources(runner_, sources) == built);
     });
+    const bool changes = keep_previous();
     const bool installed = commit();
     save_receipts(built, settled.get());
+    if (changes) BuildStore(workspace_).prune();
 
     if (installed) other_copies = find_shadowed(python_, intact_paths());
     for (const auto& [wheel, other] : other_copies) {
@@ -202,6 +205,21 @@ class Refresher {
       return job.outcome.action == Action::unchanged && job.receipt &&
              job.receipt->origin.settled && job.receipt->origin.sources == sources_of(job, built);
     });
+  }
+
+  // Returns whether the environment is about to change.
+  bool keep_previous() {
+    const auto is_unchanged = [](const Job& job) {
+      return job.outcome.action == Action::unchanged;
+    };
+    if (std::all_of(jobs_.begin(), jobs_.end(), is_unchanged)) return false;
+    // The store reads the receipts from disk, and may renew them there.
+    for (const Job& job : jobs_) {
+      if (job.receipt && job.inspection.renewed) job.receipt->save(workspace_, job.outcome.wheel);
+    }
+    BuildStore(workspace_).keep_previous(python_);
+    for (Job& job : jobs_) job.receipt = Receipt::load(workspace_, job.outcome.wheel);
+    return true;
   }
 
   // Returns whether an installer ran.

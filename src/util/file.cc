@@ -23,6 +23,8 @@ namespace {
 // Freeing a large file's blocks can take longer than copying it, and falls to whoever closes it
 // last. An orphan that holds nothing else does that, once this process has let go.
 void close_in_background(File file) {
+  constexpr std::uint64_t kSlowToFree = 32 << 20;
+  if (file.descriptor() < 0 || file.size() <= kSlowToFree) return;
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
   const File reader(ends[0], "a pipe");
@@ -164,8 +166,13 @@ void move_into_place(const fs::path& staged, const fs::path& target) {
   } else if (rename(staged.c_str(), target.c_str()) != 0) {
     throw file_error("replace", target);
   }
-  constexpr std::uint64_t kSlowToFree = 32 << 20;
-  if (old.descriptor() >= 0 && old.size() > kSlowToFree) close_in_background(std::move(old));
+  close_in_background(std::move(old));
+}
+
+void remove_large_file(const fs::path& path) {
+  File old(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
+  fs::remove(path);
+  close_in_background(std::move(old));
 }
 
 void move_folder(const fs::path& staged, const fs::path& target) {

@@ -44,6 +44,7 @@ constexpr auto kSpecs = std::to_array<SettingSpec>({
     {"container.base_image", text},
     {"container.options", words},
     {"container.build_options", words},
+    {"saved.megabytes", count, "4000"},
     {"debug.paths", names},
     {"debug.prefix_map", boolean, "false"},
     {"debug.debugger", program, "gdb"},

@@ -85,6 +85,7 @@ Settings typed(const SettingValues& values) {
                         text("container.builder_image"), text("container.base_image"),
                         trim(text("rocm.version")),      list("container.options"),
                         list("container.build_options")};
+  settings.saved_megabytes = value_of<std::int64_t>(values, "saved.megabytes");
   settings.values = values;
   return settings;
 }

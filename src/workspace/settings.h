@@ -52,6 +52,7 @@ struct Settings {
   bool prefix_map = false;
   std::string debugger;
   std::map<std::string, SourceSettings> sources;
+  std::int64_t saved_megabytes = 0;
   Variables bazel_env;
   ContainerSettings container;
 

@@ -7,6 +7,18 @@ from stacks import Remotes, Stack
 from support import Demo, append
 
 
+def pytest_collection_modifyitems(items):
+    """The long files go first, so that the two workers end together."""
+    long = [
+        "test_containers.py",
+        "test_bisect.py",
+        "test_packaging.py",
+        "test_kit.py",
+        "test_jax.py",
+    ]
+    items.sort(key=lambda item: (item.path.name not in long, item.path.name))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated(tmp_path_factory):
     """Keeps the user's settings out, and installs only from the wheels that ./dev fetched."""

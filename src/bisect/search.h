@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace jaxstack {
+
+// A commit of each source.
+using Point = std::map<std::string, std::string>;
+
+// One source takes one more commit.
+struct Move {
+  std::string source;
+  std::string commit;
+  std::int64_t time = 0;
+};
+
+using Moves = std::vector<Move>;
+
+enum class Judgement : std::uint8_t { good, bad, skip };
+
+// Each source's commits, oldest first, as one history in the order of time. A source keeps its own
+// order where its clock went backwards.
+Moves interleave(const std::vector<Moves>& histories);
+
+// The moves between a good point and a bad one, with nothing testable among them.
+struct Suspects {
+  Point good;
+  Moves moves;
+
+  Point bad() const;
+};
+
+// Narrows the suspects. `judge` gets a point and how many moves are still suspect, and is asked
+// about no point twice.
+Suspects search_history(Suspects start,
+                        const std::function<Judgement(const Point&, std::size_t)>& judge);
+
+}  // namespace jaxstack

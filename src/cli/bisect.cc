@@ -1,0 +1,63 @@
+#include "bisect/bisection.h"
+#include "cli/command.h"
+
+namespace jaxstack {
+namespace {
+
+void show_bisection(const Json& result) {
+  const Json& culprit = result.at("culprit");
+  Console::result(culprit.is_null()
+                      ? "Skipped steps leave these commits, of which one is the first bad one:"
+                      : "The first bad commit, with a good step before it:");
+  for (const Json& commit : result.at("suspects")) {
+    Console::result(fmt::format("  {} {} {} ({})", commit.value("source", ""),
+                                Console::styled(Style::bold, commit.value("commit", "")),
+                                commit.value("subject", ""), commit.value("author", "")));
+  }
+  if (culprit.is_null() || culprit.at("is_merge") == false) return;
+  Console::result(
+      "It is a merge. To look inside, bisect from the merge base of its parents to its second "
+      "parent.");
+}
+
+Exit run_bisect(const Invocation& call) {
+  if (!call.has("command"))
+    throw usage_error("`bisect` needs a command",
+                      "for example: jaxstack bisect --good v1 --bad HEAD -- python repro.py");
+  const Workspace workspace = call.workspace();
+  const Json result =
+      bisect(call.runner(), workspace,
+             {call.one("--good"), call.one("--bad"), call.all("command"), call.count("--repeat", 1),
+              call.seconds("--timeout", 0), call.has("--restart")});
+  if (result.is_null()) return Exit::done;
+  if (call.has("--json")) {
+    Console::result(to_text(result));
+  } else {
+    show_bisection(result);
+  }
+  call.runner().console().note("Each step's log is in " +
+                               relative_inside(workspace.state() / "bisect", fs::current_path()));
+  return result.at("culprit").is_null() ? Exit::failed : Exit::done;
+}
+
+}  // namespace
+
+Subcommand bisect_command() {
+  return {"bisect",
+          "Find the commit, in any source, that makes a command fail",
+          {{.name = "command", .value = "CMD", .help = "The test, after `--`", .many = true},
+           {.name = "--good",
+            .value = "REV",
+            .help = "A revision, SOURCE:REV,... or a saved build",
+            .required = true},
+           {.name = "--bad", .value = "REV", .help = "The same", .required = true},
+           {"--repeat", "N", "A step is good only if this many runs pass"},
+           {"--timeout", "SECONDS", "A run that takes longer is bad"},
+           {"--restart", "", "Forget an interrupted bisection"},
+           profile_option(),
+           json_option(),
+           dry_run_option()},
+          run_bisect};
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,78 @@
+import json
+import shutil
+
+import pytest
+
+from support import append
+
+MARKER = "import ctypes, demo_kernels as k; print(ctypes.CDLL(k.__path__[0] + '/libdemo_kernels.so').Marker())"
+
+
+@pytest.fixture
+def built(demo):
+    shutil.rmtree(demo.path / ".jaxstack/saved", ignore_errors=True)
+    demo.set_marker(1)
+    demo("refresh")
+    demo("save", "one")
+    demo.set_marker(2)
+    demo("refresh")
+    return demo
+
+
+def names(demo):
+    return [
+        build["name"] for build in json.loads(demo("save", "--list", "--json").stdout)["builds"]
+    ]
+
+
+def test_builds_come_back_without_bazel_and_run_side_by_side(built):
+    demo, no_bazel = built, {"JAXSTACK_BAZEL_PATH": "false"}
+    changes = demo.git("diff")
+    assert demo("run", "--saved", "one", "--", "python", "-c", MARKER, env=no_bazel).stdout == "1\n"
+    assert (demo.marker(), set(demo.states().values())) == (2, {"current"})
+    assert "--force" in demo("save", "one", status=2).stderr
+
+    demo("switch", "one", env=no_bazel)
+    assert (demo.marker(), demo.states()["kernels"], demo.git("diff")) == (1, "stale", changes)
+    assert demo.installed("demo*")
+    demo("switch", "previous", env=no_bazel)
+    assert (demo.marker(), demo.states()["kernels"]) == (2, "current")
+    demo("switch", "previous")
+    assert (demo.actions()["kernels"], demo.marker()) == ("patched", 2)
+
+
+def test_files_are_added_and_removed_and_edits_are_rescued(built):
+    demo = built
+    extra = demo.path / "python/demo/extra.py"
+    extra.write_text("VALUE = 1\n")
+    demo("refresh")
+    append(demo.site / "demo/__init__.py", "# Mine.\n")
+    assert "a copy is at" in demo("switch", "one").stderr
+    assert not (demo.site / "demo/extra.py").exists()
+    assert demo.python(demo.PROGRAM) == "[2. 2. 2.]"
+
+
+def test_a_damaged_build_is_refused(built):
+    demo = built
+    entry = json.loads((demo.path / ".jaxstack/saved/named/one.json").read_text())
+    digest = entry["wheels"]["kernels"]["files"]["demo_kernels/libdemo_kernels.so"]["sha256"]
+    append(demo.path / ".jaxstack/saved/objects" / digest, "x")
+    for argv in (["switch", "one"], ["run", "--saved=one", "--", "true"]):
+        assert "is damaged" in demo(*argv, status=1).stderr
+    assert (demo.marker(), demo.states()["kernels"]) == (2, "current")
+
+
+def test_equal_files_are_kept_once_and_unnamed_builds_obey_the_limit(built):
+    demo = built
+    objects = demo.path / ".jaxstack/saved/objects"
+    before = set(objects.iterdir())
+    demo("save", "two")
+    assert len(set(objects.iterdir()) - before) == 2, "the library and its RECORD"
+    assert names(demo) == ["one", "two", "previous", "previous-2"]
+    demo.set_marker(3)
+    demo("refresh", env={"JAXSTACK_SAVED_MEGABYTES": "0"})
+    demo("save", "--delete", "one")
+    assert names(demo) == ["two", "previous"]
+    assert len(list(objects.iterdir())) == len(before) - 2
+    assert "did you mean `two`" in demo("switch", "tow", status=2).stderr
+    assert "cannot be saved" in demo("save", "../x", status=2).stderr
