@@ -50,15 +50,11 @@ def history(tmp_path_factory, isolated):
             commit(folder, number, minute)
     demo("config", "--set", f"sources.mathlib.path={mathlib}")
     base = tmp_path_factory.getbasetemp()
-    (demo.path / ".bazelrc.user").write_text(f"build --disk_cache={base.parent / 'disk-cache'}\n")
+    options = f"startup --max_idle_secs=30\nbuild --disk_cache={base.parent / 'disk-cache'}\n"
+    (demo.path / ".bazelrc.user").write_text(options)
     (demo.path / "check.py").write_text(TEST)
     append(source, "// Work in progress, which does not compile yet: (\nint (")
-    yield demo, mathlib
-    # The worktree has gone, and Bazel knows its outputs by that folder's path.
-    for folder in {
-        log.parent for log in (isolated / "cache/jaxstack/bisect").glob("*/sources/demo/WORKSPACE")
-    }:
-        sh("bazel", "clean", "--expunge", cwd=folder, status=None)
+    return demo, mathlib
 
 
 def state_of(*folders):
