@@ -117,8 +117,8 @@ std::string Loader::expand(std::string text, const fs::path& owner) const {
   const std::map<std::string, std::string> tokens = {
       {"LIB", setup_.lib}, {"PLATFORM", setup_.platform}, {"ORIGIN", owner.parent_path()}};
   for (const auto& [token, value] : tokens) {
-    text = replace_all(text, fmt::format("${{{}}}", token), value);
-    text = replace_all(text, "$" + token, value);
+    for (const std::string& form : {fmt::format("${{{}}}", token), fmt::format("${}", token)})
+      text = replace_all(text, form, value);
   }
   return text;
 }

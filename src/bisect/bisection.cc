@@ -156,6 +156,18 @@ Json describe_move(const Runner& runner, const fs::path& checkout, const Move& m
           {"is_merge", contains(lines.at(3), " ")}};
 }
 
+// A fork's sync is one merge of hundreds of commits, so the search goes on in the merged branch.
+std::optional<Suspects> search_merge(const Runner& runner,
+                                     const std::map<std::string, fs::path>& checkouts,
+                                     const Suspects& found, const Judge& judge) {
+  if (found.moves.size() != 1) return std::nullopt;
+  const Git git(runner, checkouts.at(found.moves[0].source));
+  for (const Suspects& branch : merged_branches(git, found.good, found.moves[0])) {
+    if (std::optional<Suspects> inside = search_branch(branch, judge)) return inside;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Json bisect(const Runner& runner, const Workspace& workspace, const BisectRequest& request) {
@@ -171,7 +183,7 @@ Json bisect(const Runner& runner, const Workspace& workspace, const BisectReques
   Trials trials(runner, workspace, request, range);
   check_end(trials, range.good, "good");
   check_end(trials, range.bad(), "bad");
-  const Suspects left = search_history(range, [&](const Point& point, std::size_t suspects) {
+  const Judge judge = [&](const Point& point, std::size_t suspects) {
     const Json verdict = trials
                              .judge(point, fmt::format("{} commits, about {} steps left", suspects,
                                                        std::bit_width(suspects - 1)))
@@ -179,14 +191,21 @@ Json bisect(const Runner& runner, const Workspace& workspace, const BisectReques
     return verdict == "good"  ? Judgement::good
            : verdict == "bad" ? Judgement::bad
                               : Judgement::skip;
-  });
+  };
   const std::map<std::string, fs::path> checkouts = bisected_checkouts(runner, workspace);
+  Suspects left = search_history(range, judge);
+  Json merges = Json::array();
+  while (std::optional<Suspects> inside = search_merge(runner, checkouts, left, judge)) {
+    merges.push_back(describe_move(runner, checkouts.at(left.moves[0].source), left.moves[0]));
+    left = std::move(*inside);
+  }
   Json suspects = Json::array();
   for (const Move& move : left.moves)
     suspects.push_back(describe_move(runner, checkouts.at(move.source), move));
   trials.finish();
   return {{"culprit", suspects.size() == 1 ? suspects[0] : Json()},
           {"suspects", suspects},
+          {"merged_by", merges},
           {"last_good", left.good},
           {"first_bad", left.bad()},
           {"steps", trials.steps()}};

@@ -1,13 +1,10 @@
 #include "bisect/search.h"
 
 #include <algorithm>
-#include <optional>
 #include <set>
 
 namespace jaxstack {
 namespace {
-
-using Judge = std::function<Judgement(const Point&, std::size_t)>;
 
 Point after_moves(Point point, const Moves& moves, std::ptrdiff_t count) {
   for (auto move = moves.begin(); move != moves.begin() + count; ++move)
@@ -67,8 +64,7 @@ Moves interleave(const std::vector<Moves>& histories) {
 
 Point Suspects::bad() const { return after_moves(good, moves, std::ssize(moves)); }
 
-Suspects search_history(Suspects start,
-                        const std::function<Judgement(const Point&, std::size_t)>& judge) {
+Suspects search_history(const Suspects& start, const Judge& judge) {
   std::map<Point, Judgement> known;
   const Judge once = [&](const Point& point, std::size_t suspects) {
     if (!known.contains(point)) known[point] = judge(point, suspects);
@@ -82,6 +78,14 @@ Suspects search_history(Suspects start,
                           [&](const Move& move) { return move.source == entry.first; });
     left = halve(left, once);
   }
+  return left;
+}
+
+std::optional<Suspects> search_branch(const Suspects& branch, const Judge& judge) {
+  if (judge(branch.bad(), branch.moves.size()) != Judgement::bad) return std::nullopt;
+  Suspects left = search_history(branch, judge);
+  // Where the branch began is older than a good commit, so it is tested only if it is the witness.
+  if (left.good == branch.good && judge(left.good, 1) != Judgement::good) return std::nullopt;
   return left;
 }
 

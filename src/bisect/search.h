@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,9 +35,13 @@ struct Suspects {
   Point bad() const;
 };
 
-// Narrows the suspects. `judge` gets a point and how many moves are still suspect, and is asked
-// about no point twice.
-Suspects search_history(Suspects start,
-                        const std::function<Judgement(const Point&, std::size_t)>& judge);
+// Gets a point, and how many moves are still suspect.
+using Judge = std::function<Judgement(const Point&, std::size_t)>;
+
+// Narrows the suspects, and asks about no point twice.
+Suspects search_history(const Suspects& start, const Judge& judge);
+
+// The same for a merged branch, whose ends are untested. Empty unless the fault shows in it.
+std::optional<Suspects> search_branch(const Suspects& branch, const Judge& judge);
 
 }  // namespace jaxstack

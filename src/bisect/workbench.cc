@@ -1,7 +1,10 @@
 #include "bisect/workbench.h"
 
+#include <set>
+
 #include "bisect/range.h"
 #include "loop/launch.h"
+#include "loop/prepare.h"
 #include "util/hash.h"
 #include "wheel/wheel_file.h"
 #include "workspace/patches.h"
@@ -145,7 +148,29 @@ Command Workbench::command(const Strings& argv) const {
   return command;
 }
 
+// It would hold gigabytes for hours, for a folder that is gone. Its outputs stay.
+void Workbench::stop_bazel() const {
+  if (!current_) return;
+  std::set<fs::path> folders = {current_->bazel_workspace()};
+  for (const WheelRecipe& wheel : current_->recipe.wheels) {
+    if (Receipt::load(*current_, wheel.name)) folders.insert(current_->bazel_workspace(wheel));
+  }
+  for (const fs::path& folder : folders) {
+    BazelCommand shutdown = {};
+    try {
+      shutdown.program = find_bazel(runner_, *current_, folder);
+    } catch (const Error&) {
+      continue;  // Then the step has been skipped for that reason.
+    }
+    shutdown.workspace = folder;
+    shutdown.startup_options = current_->settings.startup_options;
+    shutdown.verb = "shutdown";
+    runner_.clean_up(shutdown.command());
+  }
+}
+
 void Workbench::remove() const {
+  stop_bazel();
   for (const auto& entry : trees_) {
     const Tree& tree = entry.second;
     if (fs::exists(tree.top))

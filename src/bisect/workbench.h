@@ -29,6 +29,7 @@ class Workbench {
   void check_out(const Tree& tree, const std::string& commit) const;
   fs::path counterpart(const fs::path& path) const;
   SettingValues settings() const;
+  void stop_bazel() const;
 
   const Runner& runner_;
   const Workspace& workspace_;

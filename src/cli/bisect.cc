@@ -4,20 +4,25 @@
 namespace jaxstack {
 namespace {
 
+void show_commits(const Json& commits) {
+  for (const Json& commit : commits) {
+    Console::result(fmt::format("  {} {} {} ({})", commit.value("source", ""),
+                                Console::styled(Style::bold, commit.value("commit", "")),
+                                commit.value("subject", ""), commit.value("author", "")));
+  }
+}
+
 void show_bisection(const Json& result) {
   const Json& culprit = result.at("culprit");
   Console::result(culprit.is_null()
                       ? "Skipped steps leave these commits, of which one is the first bad one:"
                       : "The first bad commit, with a good step before it:");
-  for (const Json& commit : result.at("suspects")) {
-    Console::result(fmt::format("  {} {} {} ({})", commit.value("source", ""),
-                                Console::styled(Style::bold, commit.value("commit", "")),
-                                commit.value("subject", ""), commit.value("author", "")));
-  }
-  if (culprit.is_null() || culprit.at("is_merge") == false) return;
-  Console::result(
-      "It is a merge. To look inside, bisect from the merge base of its parents to its second "
-      "parent.");
+  show_commits(result.at("suspects"));
+  if (!culprit.is_null() && culprit.at("is_merge") == true)
+    Console::result("It is a merge, and the fault did not show in the branch that it merges.");
+  if (result.at("merged_by").empty()) return;
+  Console::result("It came in with:");
+  show_commits(result.at("merged_by"));
 }
 
 Exit run_bisect(const Invocation& call) {

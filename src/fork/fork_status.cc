@@ -114,7 +114,7 @@ Json compare_histories(const History& history, const std::string& trunk,
   std::map<char, int> counts;
   for (const std::string& line :
        history.lines({"rev-list", "--left-right", "--no-commit-header", "--format=%m%H%x09%P%x09%s",
-                      trunk + "..." + upstream})) {
+                      fmt::format("{}...{}", trunk, upstream)})) {
     ++counts[line[0]];
     const std::size_t first = line.find('\t');
     const std::size_t second = line.find('\t', first + 1);

@@ -23,7 +23,7 @@ struct PinChange {
 };
 
 // Works out what moving the pin changes, and writes nothing.
-PinChange plan_pin(const Runner& runner, const Workspace& workspace, const std::string& source,
+PinChange plan_pin(const Runner& runner, const Workspace& given, const std::string& name,
                    const std::string& ref);
 
 // The same for the trunk of the fork, as a branch and a pull request.

@@ -29,10 +29,11 @@ std::string squashed_message(const History& history, const Strings& range) {
 std::string trunk_before(const History& history, const std::string& trunk,
                          const std::string& head) {
   if (!history.includes(trunk, head)) return trunk;
-  const Strings later = history.lines({"rev-list", "--ancestry-path", head + ".." + trunk});
+  const std::string range = head + ".." + trunk;
+  const Strings later = history.lines({"rev-list", "--ancestry-path", range});
   const std::set<std::string> descendants(later.begin(), later.end());
-  for (const std::string& line : history.lines(
-           {"rev-list", "--first-parent", "--parents", "--reverse", head + ".." + trunk})) {
+  for (const std::string& line :
+       history.lines({"rev-list", "--first-parent", "--parents", "--reverse", range})) {
     const Strings ids = split(line, " ");
     if (descendants.contains(ids[0])) return ids[1] == head ? "" : ids[1];
   }

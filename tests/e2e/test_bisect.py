@@ -7,6 +7,7 @@ import signal
 
 import pytest
 
+from stacks import commit_all
 from support import Demo, append, replace, sh, wait_until
 
 BROKEN = {"demo": {24, 25, 49, 50}, "mathlib": {51, 74}}
@@ -172,3 +173,29 @@ def test_patches_are_applied_at_each_step_and_a_conflict_is_skipped(meta):
         ("skip", 0),
     ]
     assert "conflicts" in result["steps"][-1]["reason"]
+
+
+def test_a_moved_pin_is_followed_and_a_merge_is_entered(meta):
+    xla, pin = meta.path / "xla", meta.path / "jax_rocm_plugin/third_party/xla/workspace.bzl"
+    branch = meta.git("-C", xla, "branch", "--show-current")
+    old = meta.git("-C", xla, "rev-parse", "HEAD~")
+    meta.git("-C", xla, "switch", "--detach", old)
+    commit_all(xla, "Harmless")
+    (xla / "fault").touch()
+    commit_all(xla, "Faulty")
+    side = commit_all(xla, "Later")
+    meta.git("-C", xla, "switch", "--detach", branch)
+    meta.git("-C", xla, "merge", "--message=Sync", side)
+    replace(pin, old, meta.git("-C", xla, "rev-parse", "HEAD"))
+    meta.git("-C", xla, "switch", branch)
+    meta.git("commit", "--message=Move the pin", pin)
+    meta.git("commit", "--allow-empty", "--message=Later")
+    done = meta(
+        "bisect", "--json", "--good=HEAD~2", "--bad=HEAD~", "--", "test", "!", "-e", "../xla/fault"
+    )
+    result = json.loads(done.stdout)
+    assert [each["subject"] for each in (result["culprit"], *result["merged_by"])] == [
+        "Faulty",
+        "Sync",
+    ]
+    assert result["steps"][0]["commits"]["xla"] == old

@@ -66,6 +66,17 @@ TEST(Search, FindsTheFaultOrTheRangeThatHidesIt) {
   }
 }
 
+TEST(Search, ABranchIsBlamedOnlyBetweenAGoodAndABadTest) {
+  const Suspects branch = {{{"a", "0"}}, {{"a", "1"}, {"a", "2"}, {"a", "3"}}};
+  for (int fault = 0; fault <= 4; ++fault) {
+    const auto found = search_branch(branch, [&](const Point& point, std::size_t) {
+      return std::stoi(point.at("a")) >= fault ? Judgement::bad : Judgement::good;
+    });
+    EXPECT_EQ(found ? found->moves.at(0).commit : "",
+              fault == 0 || fault == 4 ? "" : std::to_string(fault));
+  }
+}
+
 TEST(Search, SourcesKeepTheirOrderWhenAClockGoesBack) {
   Strings order;
   for (const Move& move : interleave(
