@@ -1,8 +1,8 @@
 #include "wheel/archive.h"
 
+#include <cstdio>
 #include <set>
 
-#include "util/interrupt.h"
 #include "util/text.h"
 
 namespace jaxstack {
@@ -14,20 +14,25 @@ bool leaves_archive(const std::string& name) {
          (name.size() > 2 && name.substr(1, 2) == ":/") || contains(split(name, "/\\"), "..");
 }
 
-constexpr zip_uint32_t kDeflateLevel = 6;
-
 }  // namespace
 
-Archive::Archive(const fs::path& path) : path_(path), zip_(nullptr, zip_discard) {
+Archive::Archive(const fs::path& path, std::size_t buffer_bytes)
+    : path_(path), buffer_(buffer_bytes), zip_(nullptr, zip_discard) {
   if (fs::is_directory(path)) {
     throw usage_error(path.string() + " is a folder", "name the wheels in it, as in dist/*.whl");
   }
   const std::uint64_t file_size = File::open(path).size();
-  int code = 0;
-  zip_.reset(zip_open(path.c_str(), ZIP_RDONLY, &code));
-  if (!zip_)
-    throw invalid(code == ZIP_ER_NOZIP ? "it is cut short, or no zip archive"
-                                       : "its directory is damaged");
+  std::FILE* file = std::fopen(path.c_str(), "rbe");
+  if (file == nullptr) throw file_error("read", path);
+  std::setvbuf(file, buffer_.data(), _IOFBF, buffer_.size());
+  zip_error_t error = {};
+  zip_source_t* source = zip_source_filep_create(file, 0, 0, &error);
+  zip_.reset(zip_open_from_source(source, ZIP_RDONLY, &error));
+  if (!zip_) {
+    zip_source_free(source);
+    throw invalid(error.zip_err == ZIP_ER_NOZIP ? "it is cut short, or no zip archive"
+                                                : "its directory is damaged");
+  }
   const auto count = static_cast<std::uint64_t>(zip_get_num_entries(handle(), 0));
   if (count > kMaxMembers) throw invalid(fmt::format("it has more than {} files", kMaxMembers));
   std::set<std::string> names;
@@ -78,67 +83,6 @@ Member Archive::describe(std::uint64_t index) const {
 Error Archive::invalid(const std::string& problem) const {
   return Error(fmt::format("{} is not a valid wheel: {}", path_.string(), problem),
                "download it again, or check the step that packs it");
-}
-
-ArchiveWriter::ArchiveWriter(const fs::path& path)
-    : path_(path), zip_(zip_open(path.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr), zip_discard) {
-  if (!zip_) throw file_error("write", path);
-  zip_register_cancel_callback_with_state(
-      zip_.get(), [](zip_t*, void*) { return interrupted() ? 1 : 0; }, nullptr, nullptr);
-}
-
-void ArchiveWriter::copy(const Archive& source, const Member& member) {
-  const zip_uint64_t index =
-      add(member, zip_source_zip(zip_.get(), source.handle(), member.index, 0, 0, 0));
-  if (!member.is_deflated) zip_set_file_compression(zip_.get(), index, ZIP_CM_STORE, 0);
-}
-
-void ArchiveWriter::add_file(const Member& like, const fs::path& content) {
-  zip_set_file_compression(zip_.get(),
-                           add(like, zip_source_file(zip_.get(), content.c_str(), 0, 0)),
-                           ZIP_CM_DEFLATE, kDeflateLevel);
-}
-
-void ArchiveWriter::add_text(const Member& like, const std::string& content) {
-  zip_set_file_compression(
-      zip_.get(), add(like, zip_source_buffer(zip_.get(), content.data(), content.size(), 0)),
-      ZIP_CM_DEFLATE, kDeflateLevel);
-}
-
-zip_uint64_t ArchiveWriter::add(const Member& like, zip_source_t* source) {
-  const zip_int64_t added =
-      source == nullptr ? -1
-                        : zip_file_add(zip_.get(), like.name.c_str(), source, ZIP_FL_ENC_UTF_8);
-  if (added < 0) {
-    zip_source_free(source);
-    throw failure();
-  }
-  const auto index = static_cast<zip_uint64_t>(added);
-  // Noon, in the local time that libzip converts back from, is the same in every time zone.
-  std::tm noon{};
-  noon.tm_year = 80;
-  noon.tm_mday = 1;
-  noon.tm_hour = 12;
-  noon.tm_isdst = -1;
-  zip_file_set_mtime(zip_.get(), index, std::mktime(&noon), 0);
-  zip_file_set_external_attributes(zip_.get(), index, 0, ZIP_OPSYS_UNIX,
-                                   (S_IFREG | like.mode) << 16);
-  return index;
-}
-
-void ArchiveWriter::finish() {
-  if (zip_close(zip_.get()) != 0) {
-    throw_if_interrupted();
-    throw failure();
-  }
-  std::ignore = zip_.release();
-}
-
-Error ArchiveWriter::failure() const {
-  const int number = zip_error_code_system(zip_get_error(zip_.get()));
-  return number != 0
-             ? file_error("write", path_, number)
-             : Error(fmt::format("cannot write {}: {}", path_.string(), zip_strerror(zip_.get())));
 }
 
 }  // namespace jaxstack

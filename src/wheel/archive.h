@@ -28,8 +28,11 @@ class Archive {
   static constexpr std::uint64_t kMaxBytes = std::uint64_t{64} << 30;
   static constexpr std::uint64_t kMaxMembers = 1'000'000;
 
+  // For going through an archive in its order.
+  static constexpr std::size_t kBulkBuffer = 1 << 20;
+
   // Refuses an archive whose directory is damaged or unsafe to unpack.
-  explicit Archive(const fs::path& path);
+  explicit Archive(const fs::path& path, std::size_t buffer_bytes = 4096);
 
   const fs::path& path() const { return path_; }
   zip_t* handle() const { return zip_.get(); }
@@ -42,28 +45,9 @@ class Archive {
   Member describe(std::uint64_t index) const;
 
   fs::path path_;
+  std::vector<char> buffer_;
   std::unique_ptr<zip_t, void (*)(zip_t*)> zip_;
   std::vector<Member> members_;
-};
-
-// Writes an archive that depends only on its members' names, modes and bytes. The file appears,
-// whole, in `finish`; what is added must stay readable until then.
-class ArchiveWriter {
- public:
-  explicit ArchiveWriter(const fs::path& path);
-
-  // Without unpacking it.
-  void copy(const Archive& source, const Member& member);
-  void add_file(const Member& like, const fs::path& content);
-  void add_text(const Member& like, const std::string& content);
-  void finish();
-
- private:
-  zip_uint64_t add(const Member& like, zip_source_t* source);
-  Error failure() const;
-
-  fs::path path_;
-  std::unique_ptr<zip_t, void (*)(zip_t*)> zip_;
 };
 
 }  // namespace jaxstack

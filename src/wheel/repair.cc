@@ -5,6 +5,7 @@
 #include "binary/search_path_edit.h"
 #include "util/hash.h"
 #include "util/scratch.h"
+#include "wheel/archive_writer.h"
 #include "wheel/member_reader.h"
 #include "wheel/wheel_set.h"
 
@@ -122,7 +123,7 @@ void edit_library(const MemberReader& library, const SearchPath& wanted, const f
 }
 
 void write_repaired(const RepairPlan& plan) {
-  const Archive source(plan.wheel.file);
+  const Archive source(plan.wheel.file, Archive::kBulkBuffer);
   const std::string info = plan.wheel.info.info_folder + "/";
   const std::string wheel_text = retagged(plan);
   const ScratchFolder scratch(plan.result.file.parent_path());
