@@ -13,10 +13,12 @@ namespace {
 
 using CommitDiffs = std::map<std::string, CommitDiff>;
 
-// git works on one core, so the commits are shared out.
-std::string diff_commits(const History& history, const Strings& commits, const Strings& options) {
+// git works on one core, so the commits are shared out. Each share unpacks the same deltas again,
+// so there are no more than there are free cores.
+std::string diff_commits(const History& history, const Strings& commits, const Strings& options,
+                         int cores) {
   const std::size_t count = std::clamp<std::size_t>(
-      commits.size() / 200, 1, static_cast<std::size_t>(std::min(usable_cores(), 16)));
+      commits.size() / 200, 1, static_cast<std::size_t>(std::clamp(cores, 1, 8)));
   Strings arguments = {"diff-tree", "--stdin", "-r", "--root", "--no-renames"};
   append(arguments, options);
   Strings outputs(count);
@@ -29,10 +31,11 @@ std::string diff_commits(const History& history, const Strings& commits, const S
   return join(outputs, "");
 }
 
-CommitDiffs read_diffs(const History& history, const Strings& commits) {
+CommitDiffs read_diffs(const History& history, const Strings& commits, int cores) {
   return parse_commit_diffs(diff_commits(
       history, commits,
-      {"--patch", "--unified=1", "--full-index", "--no-prefix", "--no-ext-diff", "--no-textconv"}));
+      {"--patch", "--unified=1", "--full-index", "--no-prefix", "--no-ext-diff", "--no-textconv"},
+      cores));
 }
 
 // What upstream has at the paths that the commits touch.
@@ -100,7 +103,7 @@ std::set<std::string> fingerprints_upstream(const History& history, const std::s
       candidates.push_back(entry.substr(0, end));
   }
   std::set<std::string> fingerprints;
-  for (const auto& entry : read_diffs(history, candidates))
+  for (const auto& entry : read_diffs(history, candidates, usable_cores()))
     fingerprints.insert(entry.second.fingerprint());
   return fingerprints;
 }
@@ -122,11 +125,12 @@ Json compare_histories(const History& history, const std::string& trunk,
     (line[0] == '<' ? ours : theirs).push_back(line.substr(1, first - 1));
     if (line[0] == '<') subjects[ours.back()] = line.substr(second + 1);
   }
+  const int cores_each = (usable_cores() - 1) / 2;
   auto listing = std::async(std::launch::async, [&] {
     return diff_commits(history, ours.empty() ? Strings() : theirs,
-                        {"--name-only", "--format=%x01%H"});
+                        {"--name-only", "--format=%x01%H"}, cores_each);
   });
-  CommitDiffs diffs = read_diffs(history, ours);
+  CommitDiffs diffs = read_diffs(history, ours, cores_each);
   const UpstreamFiles files(history, upstream, diffs);
   Variables states;
   std::set<std::string> file_lists;

@@ -14,8 +14,7 @@ Variables jaxstack_identity() {
 
 }  // namespace
 
-std::string History::run(const Strings& arguments, const std::string& input,
-                         const Variables& env) const {
+Command History::command(const Strings& arguments) const {
   // The user's settings for reading logs must not change what is parsed here.
   Strings all = {"-c", "core.quotePath=false",
                  "-c", "log.showSignature=false",
@@ -25,6 +24,15 @@ std::string History::run(const Strings& arguments, const std::string& input,
                  "-c", "maintenance.auto=false"};
   append(all, arguments);
   Command command = git_.command(all);
+  // Over thousands of commits, a write for each and page faults take a quarter of git's time.
+  command.env["GIT_FLUSH"] = "0";
+  command.env["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1";
+  return command;
+}
+
+std::string History::run(const Strings& arguments, const std::string& input,
+                         const Variables& env) const {
+  Command command = this->command(arguments);
   for (const auto& [name, value] : env) command.env[name] = value;
   std::optional<ScratchFolder> scratch;
   if (!input.empty()) write_file(command.in = scratch.emplace().path() / "input", input);
@@ -43,8 +51,9 @@ Strings History::describe(const Strings& range) const {
 }
 
 MergeResult History::merge(const std::string& ours, const std::string& theirs) const {
-  const Outcome outcome = git_.query(
-      {"merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs});
+  const Outcome outcome =
+      runner_.query(command({"-c", "core.looseCompression=0", "merge-tree", "--write-tree",
+                             "--name-only", "--no-messages", "-z", ours, theirs}));
   const Strings fields = split(outcome.out, {"\0", 1});
   if (outcome.status > 1 || fields.empty()) {
     const bool is_old = contains(outcome.err, "usage:") || contains(outcome.err, "--write-tree");

@@ -45,6 +45,7 @@ class History {
                           const std::string& parent, const std::string& message = "") const;
 
  private:
+  Command command(const Strings& arguments) const;
   std::string commit_as(const Variables& identity, const std::string& tree, const Strings& parents,
                         const std::string& message) const;
 
