@@ -159,10 +159,18 @@ def switching(project: Path, scratch: Path, runs: int) -> None:
         (scratch / "copy").unlink(missing_ok=True)
         return settled("cp", jaxlib_library(), scratch / "copy")
 
-    ours = median(lambda: settled("jaxstack", "switch", next(names)), 2 * runs + 1)
-    peer = median(copy, 2 * runs + 1)
-    row = [f"{ours:.2f}", f"{peer:.2f}", f"{ours / peer:.2f}"]
-    table("Switching between builds of that library", ["`switch` (s)", "`cp` (s)", "Ratio"], [row])
+    def undo() -> float:
+        edit(project, "plain")
+        run("jaxstack", "refresh", "plain", cwd=project)
+        return settled("jaxstack", "switch", "previous")
+
+    times = {
+        "`cp`": median(copy, 2 * runs + 1),
+        "`switch NAME`": median(lambda: settled("jaxstack", "switch", next(names)), 2 * runs + 1),
+        "`switch previous` after a refresh": median(undo, 2 * runs + 1),
+    }
+    rows = [[way, f"{spent:.2f}", f"{spent / times['`cp`']:.2f}"] for way, spent in times.items()]
+    table("Switching between builds of that library", ["Command", "Seconds", "Ratio"], rows)
 
 
 def add_large_source(project: Path, source: Path) -> None:

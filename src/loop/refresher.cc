@@ -135,12 +135,14 @@ class Refresher {
   void update_environment() {
     const std::vector<Source> sources = workspace_.sources();
     const std::int64_t started = wall_clock();
-    // Both fit into the time that Bazel takes anyway.
+    // These fit into the time that Bazel takes anyway.
     auto before = std::async(std::launch::async, [&] { return read_sources(runner_, sources); });
     auto shadowed = std::async(std::launch::async, [this, paths = intact_paths()] {
       return find_shadowed(python_, paths);
     });
+    auto noted = std::async(std::launch::async, [this] { note_checksums(); });
     build_inputs();
+    noted.wait();
 
     // The build may have taken an hour, and the environment is not locked against its owner.
     for (Job& job : jobs_) look_at(job);
@@ -166,6 +168,14 @@ class Refresher {
     for (const auto& [wheel, other] : other_copies) {
       Console::warn(fmt::format("{} is shadowed: {}", wheel, other),
                     "remove that copy, take it off PYTHONPATH, or run from another folder");
+    }
+  }
+
+  // For the libraries that may become `previous`.
+  void note_checksums() const {
+    for (const Job& job : jobs_) {
+      if (job.receipt)
+        BuildStore(workspace_).objects().note_checksums(python_.site_packages, *job.receipt);
     }
   }
 

@@ -2,10 +2,8 @@
 
 #include <unistd.h>
 
-#include "binary/search_path_edit.h"
 #include "loop/install.h"
 #include "loop/saved.h"
-#include "util/hash.h"
 #include "util/scratch.h"
 #include "wheel/installed.h"
 
@@ -48,10 +46,7 @@ Restoration stage_restoration(const Workspace& workspace, const Python& python,
     if (is_there(path, file)) continue;
     const File copy =
         File::create(staging / fmt::format("{}-{}", wheel.name, step.staged.size()), file.mode);
-    // It is hashed while it is copied.
-    if (!fs::is_regular_file(store.object(file)) ||
-        copy_with_edits(File::open(store.object(file)), {}, copy) != file.sha256)
-      throw store.damaged(build, path);
+    if (!store.objects().copy_out(file, copy)) throw store.damaged(build, path);
     step.staged[path] = copy.path();
   }
   if (present) step.outgoing = present->pending;
@@ -97,9 +92,8 @@ void make_view(const BuildStore& store, const SavedBuild& build, const fs::path&
   const fs::path view = store.view(build);
   for (const auto& wheel : build.wheels) {
     for (const auto& [path, file] : wheel.second.files) {
-      const fs::path object = store.object(file);
-      if (!fs::is_regular_file(object) || sha256_of(File::open(object)) != file.sha256)
-        throw store.damaged(build, path);
+      const fs::path object = store.objects().path(file);
+      if (!store.objects().is_sound(file)) throw store.damaged(build, path);
       std::error_code absent;
       if (fs::equivalent(object, view / path, absent)) continue;
       fs::create_directories((view / path).parent_path());

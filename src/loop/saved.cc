@@ -1,10 +1,7 @@
 #include "loop/saved.h"
 
-#include <unistd.h>
-
 #include <set>
 
-#include "binary/search_path_edit.h"
 #include "loop/inspect.h"
 #include "util/hash.h"
 #include "util/toml_file.h"
@@ -107,25 +104,9 @@ Error BuildStore::damaged(const SavedBuild& build, const std::string& path) cons
                   build.name));
 }
 
-void BuildStore::store_file(const fs::path& source, const SavedFile& file, bool is_named) const {
-  const fs::path target = object(file);
-  std::error_code failure;
-  // A named build gets a sound copy of its own, which no edit in the environment can reach.
-  if (fs::exists(target) && (!is_named || (!fs::equivalent(source, target, failure) &&
-                                           sha256_of(File::open(target)) == file.sha256)))
-    return;
-  // A refresh only ever renames over a library, so a link keeps the old one at no cost.
-  constexpr std::uint64_t kWorthLinking = 1 << 20;
-  if (!is_named && file.size >= kWorthLinking && link(source.c_str(), target.c_str()) == 0) return;
-  const File copy = File::create(folder_ / "objects/.new", file.mode);
-  if (copy_with_edits(File::open(source), {}, copy) != file.sha256)
-    throw Error(source.string() + " changed while it was being saved", "run the command again");
-  fs::rename(copy.path(), target);
-}
-
 SavedWheel BuildStore::store_wheel(const Python& python, const std::string& wheel, Receipt receipt,
                                    bool is_named) const {
-  fs::create_directories(folder_ / "objects");
+  objects().note_checksums(python.site_packages, receipt);
   SavedWheel saved;
   Strings paths = keys_of(receipt.files);
   for (const fs::path& note :
@@ -142,7 +123,11 @@ SavedWheel BuildStore::store_wheel(const Python& python, const std::string& whee
     const SavedFile& file = saved.files[path] = {
         known == receipt.files.end() ? sha256_of(source) : known->second.sha256, source.size(),
         source.info().st_mode & 0777};
-    store_file(source.path(), file, is_named);
+    if (is_named) {
+      objects().add_copy(source.path(), file);
+    } else {
+      objects().add_link(source.path(), file);
+    }
     // A new link changes the file's signature, which would have it hashed again.
     if (known == receipt.files.end()) continue;
     const std::string signature = file_signature(source.path());
@@ -206,6 +191,16 @@ void BuildStore::remove(const Runner& runner, const std::string& name) const {
   prune();
 }
 
+// The next refresh copies into the memory that this frees. In a virtual machine, memory that has to
+// come from the host makes that copy four times as slow.
+void BuildStore::evict(const SavedBuild& build, const std::set<std::string>& wanted) const {
+  for (const auto& wheel : build.wheels) {
+    for (const auto& entry : wheel.second.files) {
+      if (!wanted.contains(entry.second.sha256)) evict_large_file(objects().path(entry.second));
+    }
+  }
+}
+
 void BuildStore::prune() const {
   std::set<std::string> kept;
   // Returns the bytes that it adds.
@@ -231,6 +226,7 @@ void BuildStore::prune() const {
     if (build && (++count == 1 ||
                   (count <= kMostUnnamed &&
                    used >> 20 < static_cast<std::uint64_t>(workspace_.settings.saved_megabytes)))) {
+      if (count == 2) evict(*build, kept);
       kept = std::move(with_it);
     } else {
       fs::remove(entry);
@@ -239,9 +235,7 @@ void BuildStore::prune() const {
   for (const fs::path& view : list_directory(folder_ / "views")) {
     if (!kept.contains(view.filename())) fs::remove_all(view);
   }
-  for (const fs::path& file : list_directory(folder_ / "objects")) {
-    if (!kept.contains(file.filename())) remove_large_file(file);
-  }
+  objects().keep_only(kept);
 }
 
 }  // namespace jaxstack

@@ -1,24 +1,19 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "loop/receipt.h"
+#include "loop/object_store.h"
 #include "tools/python.h"
 
 namespace jaxstack {
 
-struct SavedFile {
-  std::string sha256;
-  std::uint64_t size = 0;
-  std::uint32_t mode = 0;
-};
-
 struct SavedWheel {
   Receipt receipt;
-  std::map<std::string, SavedFile>
-      files;  // By path from site-packages, with RECORD and the installer's notes.
+  // By path from site-packages, with RECORD and the installer's notes.
+  std::map<std::string, SavedFile> files;
 };
 
 // The wheels that were installed at one time.
@@ -43,7 +38,7 @@ class BuildStore {
   // The named ones, then the others from the newest.
   Strings names() const;
   SavedBuild load(const std::string& name) const;
-  fs::path object(const SavedFile& file) const { return folder_ / "objects" / file.sha256; }
+  ObjectStore objects() const { return ObjectStore(folder_); }
   fs::path view(const SavedBuild& build) const { return folder_ / "views" / build.digest(); }
   Error damaged(const SavedBuild& build, const std::string& path) const;
 
@@ -59,10 +54,10 @@ class BuildStore {
 
  private:
   std::vector<fs::path> unnamed() const;
+  void evict(const SavedBuild& build, const std::set<std::string>& wanted) const;
   fs::path entry_of(const std::string& name) const;
   SavedWheel store_wheel(const Python& python, const std::string& wheel, Receipt receipt,
                          bool is_named) const;
-  void store_file(const fs::path& source, const SavedFile& file, bool is_named) const;
 
   const Workspace& workspace_;
   fs::path folder_;

@@ -22,7 +22,7 @@ namespace {
 
 // Freeing a large file's blocks can take longer than copying it, and falls to whoever closes it
 // last. An orphan that holds nothing else does that, once this process has let go.
-void close_in_background(File file) {
+void close_in_background(File file, int advice = POSIX_FADV_NORMAL) {
   constexpr std::uint64_t kSlowToFree = 32 << 20;
   if (file.descriptor() < 0 || file.size() <= kSlowToFree) return;
   std::array<int, 2> ends{};
@@ -35,7 +35,9 @@ void close_in_background(File file) {
     if (fork() == 0 && dup2(ends[0], 0) == 0 && dup2(closed_first.descriptor(), 1) == 1 &&
         syscall(SYS_close_range, 2, ~0U, 0) == 0) {
       char byte = 0;
-      _exit(static_cast<int>(read(0, &byte, 1)));
+      // Woken by the pipe, it would work on the core that its parent still needs.
+      if (read(0, &byte, 1) == 0) usleep(20'000);
+      posix_fadvise(1, 0, 0, advice);
     }
     _exit(0);
   }
@@ -167,6 +169,11 @@ void move_into_place(const fs::path& staged, const fs::path& target) {
     throw file_error("replace", target);
   }
   close_in_background(std::move(old));
+}
+
+void evict_large_file(const fs::path& path) {
+  close_in_background({open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), path},
+                      POSIX_FADV_DONTNEED);
 }
 
 void remove_large_file(const fs::path& path) {

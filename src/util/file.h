@@ -66,6 +66,8 @@ void move_into_place(const fs::path& staged, const fs::path& target);
 
 // Removes a file without waiting for its blocks to be freed.
 void remove_large_file(const fs::path& path);
+// Takes a file out of the page cache, without waiting either.
+void evict_large_file(const fs::path& path);
 
 // Gives a folder its name. An empty folder of that name may be the shell's own, so it is filled.
 void move_folder(const fs::path& staged, const fs::path& target);

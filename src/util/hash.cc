@@ -1,5 +1,6 @@
 #include "util/hash.h"
 
+#include <isa-l/crc64.h>
 #include <openssl/evp.h>
 
 #include <array>
@@ -53,6 +54,14 @@ std::string sha256_of(const File& file) {
   Sha256 hash;
   read_in_pieces(file, [&](std::uint64_t, const std::string& piece) { hash.update(piece); });
   return hash.finish();
+}
+
+std::string crc64_of(const File& file) {
+  std::uint64_t crc = 0;
+  read_in_pieces(file, [&](std::uint64_t, const std::string& piece) {
+    crc = crc64_ecma_refl(crc, reinterpret_cast<const unsigned char*>(piece.data()), piece.size());
+  });
+  return fmt::format("{:016x}", crc);
 }
 
 std::string git_blob_id(std::string_view bytes) {

@@ -24,6 +24,7 @@ class Sha256 {
 
 std::string sha256(std::string_view bytes);
 std::string sha256_of(const File& file);
+std::string crc64_of(const File& file);
 
 // The SHA-1 name that git gives a blob with this content.
 std::string git_blob_id(std::string_view bytes);
