@@ -136,9 +136,10 @@ using Output = std::function<void(std::uint64_t offset, std::string_view bytes)>
 // the source they are zero.
 void emit_range(const File& source, std::uint64_t from, std::uint64_t to, std::uint64_t size,
                 const Output& output) {
-  constexpr std::uint64_t kPiece = 256 << 10;
+  constexpr std::uint64_t kPiece = sizeof(ReadBuffer);
   const std::uint64_t end = source.size();
-  std::vector<char> piece(kPiece);
+  const auto buffer = std::make_unique_for_overwrite<ReadBuffer>();
+  auto& piece = buffer->bytes;
   for (std::uint64_t done = 0; done < size; done += kPiece) {
     throw_if_interrupted();
     const std::uint64_t count = std::min(kPiece, size - done);

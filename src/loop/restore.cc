@@ -89,6 +89,7 @@ void commit_restoration(const Workspace& workspace, const Python& python, const 
 }
 
 void make_view(const BuildStore& store, const SavedBuild& build, const fs::path& site_packages) {
+  const FileLock lock = store.hold();
   const fs::path view = store.view(build);
   for (const auto& wheel : build.wheels) {
     for (const auto& [path, file] : wheel.second.files) {
@@ -142,7 +143,6 @@ std::size_t switch_build(const Runner& runner, const Workspace& workspace,
 
 void use_saved_build(const Runner& runner, const Workspace& workspace, const std::string& name,
                      Command& command) {
-  const auto lock = workspace.lock(runner);
   const BuildStore store(workspace);
   const SavedBuild build = store.load(name);
   const Python python = python_for(runner, workspace, build);

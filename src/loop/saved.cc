@@ -201,7 +201,13 @@ void BuildStore::evict(const SavedBuild& build, const std::set<std::string>& wan
   }
 }
 
+FileLock BuildStore::hold() const {
+  fs::create_directories(folder_);
+  return {folder_ / "lock", Console(Verbosity::quiet)};
+}
+
 void BuildStore::prune() const {
+  const FileLock lock = hold();
   std::set<std::string> kept;
   // Returns the bytes that it adds.
   const auto keep = [&](const SavedBuild& build, std::set<std::string>& names) {

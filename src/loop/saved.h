@@ -51,6 +51,8 @@ class BuildStore {
   void remove(const Runner& runner, const std::string& name) const;
   // Drops the oldest unnamed builds past the limit, and the files that no build has.
   void prune() const;
+  // Holds `prune` off, for a reader that cannot wait an hour for the workspace's lock.
+  FileLock hold() const;
 
  private:
   std::vector<fs::path> unnamed() const;

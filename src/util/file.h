@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -48,6 +49,12 @@ class File {
  private:
   int descriptor_;
   fs::path path_;
+};
+
+// For going through a file. On AMD's processors the kernel copies several times as fast to an
+// aligned address.
+struct alignas(4096) ReadBuffer {
+  std::array<char, 256 << 10> bytes;
 };
 
 // Limit for the text files that are read whole.

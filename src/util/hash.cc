@@ -5,6 +5,8 @@
 
 #include <array>
 #include <charconv>
+#include <functional>
+#include <memory>
 #include <span>
 
 #include "util/interrupt.h"
@@ -17,6 +19,16 @@ constexpr std::size_t kBase64Length = 43;
 
 std::string to_hex(std::span<const unsigned char> bytes) {
   return fmt::format("{:02x}", fmt::join(bytes, ""));
+}
+
+void read_in_pieces(const File& file, const std::function<void(std::string_view)>& consume) {
+  const auto piece = std::make_unique_for_overwrite<ReadBuffer>();
+  for (std::uint64_t offset = 0, size = file.size(); offset < size; offset += sizeof(ReadBuffer)) {
+    throw_if_interrupted();
+    const std::size_t count = std::min<std::uint64_t>(sizeof(ReadBuffer), size - offset);
+    file.read_at(offset, piece->bytes.data(), count);
+    consume({piece->bytes.data(), count});
+  }
 }
 
 std::string blob_id(std::uint64_t size, const std::function<void(SHA_CTX&)>& add_content) {
@@ -52,13 +64,13 @@ std::string sha256(std::string_view bytes) {
 
 std::string sha256_of(const File& file) {
   Sha256 hash;
-  read_in_pieces(file, [&](std::uint64_t, const std::string& piece) { hash.update(piece); });
+  read_in_pieces(file, [&](std::string_view piece) { hash.update(piece); });
   return hash.finish();
 }
 
 std::string crc64_of(const File& file) {
   std::uint64_t crc = 0;
-  read_in_pieces(file, [&](std::uint64_t, const std::string& piece) {
+  read_in_pieces(file, [&](std::string_view piece) {
     crc = crc64_ecma_refl(crc, reinterpret_cast<const unsigned char*>(piece.data()), piece.size());
   });
   return fmt::format("{:016x}", crc);
@@ -71,23 +83,9 @@ std::string git_blob_id(std::string_view bytes) {
 
 std::string git_blob_id(const File& file) {
   return blob_id(file.size(), [&](SHA_CTX& context) {
-    read_in_pieces(file, [&](std::uint64_t, const std::string& piece) {
-      SHA1_Update(&context, piece.data(), piece.size());
-    });
+    read_in_pieces(
+        file, [&](std::string_view piece) { SHA1_Update(&context, piece.data(), piece.size()); });
   });
-}
-
-void read_in_pieces(const File& file,
-                    const std::function<void(std::uint64_t, std::string&)>& consume) {
-  constexpr std::uint64_t kPiece = 256 << 10;
-  const std::uint64_t size = file.size();
-  std::string piece;
-  for (std::uint64_t offset = 0; offset < size; offset += kPiece) {
-    throw_if_interrupted();
-    piece.resize(std::min(kPiece, size - offset));
-    file.read_at(offset, piece.data(), piece.size());
-    consume(offset, piece);
-  }
 }
 
 std::string digest_to_base64(std::string_view hex) {

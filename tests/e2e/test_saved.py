@@ -1,3 +1,4 @@
+import fcntl
 import json
 import shutil
 
@@ -28,7 +29,11 @@ def names(demo):
 def test_builds_come_back_without_bazel_and_run_side_by_side(built):
     demo, no_bazel = built, {"JAXSTACK_BAZEL_PATH": "false"}
     changes = demo.git("diff")
-    assert demo("run", "--saved", "one", "--", "python", "-c", MARKER, env=no_bazel).stdout == "1\n"
+    with (demo.path / ".jaxstack/lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # As during a long build.
+        assert (
+            demo("run", "--saved=one", "--", "python", "-c", MARKER, env=no_bazel).stdout == "1\n"
+        )
     assert (demo.marker(), set(demo.states().values())) == (2, {"current"})
     assert "--force" in demo("save", "one", status=2).stderr
 

@@ -1,6 +1,7 @@
 // What version 1 of each format looks like on disk. Add a case for a new version; never edit one.
 
 #include "loop/receipt.h"
+#include "loop/saved.h"
 #include "test_support.h"
 
 namespace jaxstack {
@@ -50,6 +51,28 @@ payload = ["*.so"])");
     for (const auto& [key, value] : before.items())
       EXPECT_EQ(again.value(key, Json()), value) << key;
   }
+}
+
+TEST(StoredFormats, Version1OfASavedBuildOpens) {
+  const TempFolder root;
+  write_file(
+      root / "stack.toml",
+      "version = 1\nname = \"demo\"\n[wheels.w]\ndistribution = \"demo\"\ntarget = \"//:w\"\n");
+  for (const char* entry : {"named/before.json", "unnamed/000000001.json"}) {
+    write_file(root / ".jaxstack/saved" / entry, R"({
+      "version": 1, "saved_at": "2026-01-01T00:00:00Z", "python": "3.11",
+      "wheels": {"w": {"receipt": {"distribution": "demo"},
+                       "files": {"demo/a.so": {"sha256": "bb", "size": 7, "mode": 493}}}}})");
+  }
+  const Workspace workspace = Workspace::find(root.path());
+  const BuildStore store(workspace);
+  ASSERT_THAT(store.names(), ElementsAre("before", "previous"));
+  const SavedBuild build = store.load("before");
+  const SavedFile& file = build.wheels.at("w").files.at("demo/a.so");
+  EXPECT_EQ(
+      std::tuple(build.python, build.wheels.at("w").receipt.distribution, file.size, file.mode),
+      std::tuple("3.11", "demo", 7U, 0755U));
+  EXPECT_EQ(store.objects().path(file), root / ".jaxstack/saved/objects/bb");
 }
 
 }  // namespace jaxstack
