@@ -27,8 +27,8 @@ files dev .ci/run '*.sh' '*.bash' | xargs -0 shellcheck --external-sources
 
 echo "clang-tidy"
 tidy() { xargs -0 -P "$(nproc)" -I {} clang-tidy --quiet --config-file=.clang-tidy {} "$@" 2> >(grep -v ' generated\.$' >&2); }
-# The unity files parse the large third-party headers once per dozen sources.
-find .dev/build -name 'unity_*.cxx' -print0 | tidy -p .dev/build
+# Most of the time goes to third-party headers, which the unity files parse once per program.
+find .dev/lint -name 'unity_*.cxx' -print0 | tidy -p .dev/lint
 site=$(python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')
 headers=$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')
 # clang-tidy 14 cannot read this CUDA's headers, so the one file that needs them is left to nvcc.

@@ -73,6 +73,7 @@ class Removal {
       : engine_(engine), name_(std::move(name)) {}
   Removal(const Removal&) = delete;
   Removal& operator=(const Removal&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): only a malformed format string could throw.
   ~Removal() {
     if (!name_.empty()) engine_.runner().clean_up(engine_.command({"rm", "--force", name_}));
   }

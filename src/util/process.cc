@@ -268,7 +268,7 @@ void Runner::clean_up(const Command& command) const {
   try {
     if (!dry_run_ && announce(command))
       spawn_and_wait(command, {[](std::string_view) {}}, Spawn::despite_interrupts);
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     Console::warn(error.what());
   }
 }

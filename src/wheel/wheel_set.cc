@@ -9,7 +9,7 @@ namespace {
 using WheelList = std::vector<const WheelContents*>;
 using Conflicts = std::set<std::pair<std::size_t, std::string>>;
 // The index of the wheel that an installer would take, by distribution.
-using Selection = std::map<std::string, std::size_t>;
+using ChosenWheels = std::map<std::string, std::size_t>;
 
 std::vector<InstallTarget> targets_of(const WheelList& wheels) {
   std::set<std::string> pythons;
@@ -34,9 +34,9 @@ bool fits(const WheelName& name, const InstallTarget& target) {
 
 std::string file_name(const WheelContents* wheel) { return wheel->file.filename(); }
 
-Selection select_wheels(const WheelList& wheels, const InstallTarget& target,
-                        Conflicts& conflicts) {
-  Selection chosen;
+ChosenWheels select_wheels(const WheelList& wheels, const InstallTarget& target,
+                           Conflicts& conflicts) {
+  ChosenWheels chosen;
   for (std::size_t i = 0; i < wheels.size(); ++i) {
     if (!fits(wheels[i]->name, target)) continue;
     const auto [other, is_first] = chosen.emplace(wheels[i]->info.distribution, i);
@@ -46,7 +46,7 @@ Selection select_wheels(const WheelList& wheels, const InstallTarget& target,
   return chosen;
 }
 
-void check_shared_files(const WheelList& wheels, const Selection& chosen, Conflicts& conflicts) {
+void check_shared_files(const WheelList& wheels, const ChosenWheels& chosen, Conflicts& conflicts) {
   std::map<std::string, std::pair<std::size_t, std::string>> owners;
   for (const auto& [distribution, index] : chosen) {
     std::map<std::size_t, Strings> clashes;
@@ -63,7 +63,7 @@ void check_shared_files(const WheelList& wheels, const Selection& chosen, Confli
   }
 }
 
-void check_requirements(const WheelList& wheels, const Selection& chosen,
+void check_requirements(const WheelList& wheels, const ChosenWheels& chosen,
                         const InstallTarget& target, Conflicts& conflicts) {
   struct Demands {
     Strings specifiers, descriptions;
@@ -106,7 +106,7 @@ void check_requirements(const WheelList& wheels, const Selection& chosen,
   }
 }
 
-void check_python(const WheelList& wheels, const Selection& chosen, const std::string& python,
+void check_python(const WheelList& wheels, const ChosenWheels& chosen, const std::string& python,
                   Conflicts& conflicts) {
   const std::string minor = python.substr(0, python.find('t'));
   for (const auto& [distribution, index] : chosen) {
@@ -125,7 +125,7 @@ std::set<std::pair<std::size_t, std::string>> conflicts_among(
     const std::vector<const WheelContents*>& wheels) {
   Conflicts conflicts;
   for (const InstallTarget& target : targets_of(wheels)) {
-    const Selection chosen = select_wheels(wheels, target, conflicts);
+    const ChosenWheels chosen = select_wheels(wheels, target, conflicts);
     check_shared_files(wheels, chosen, conflicts);
     check_requirements(wheels, chosen, target, conflicts);
     if (!target.python.empty()) check_python(wheels, chosen, target.python, conflicts);
