@@ -110,6 +110,7 @@ void make_view(const BuildStore& store, const SavedBuild& build, const fs::path&
     if (holds_libraries && !fs::exists(fs::symlink_status(view / entry.filename())))
       fs::create_directory_symlink(entry, view / entry.filename());
   }
+  mark_in_use(view);
 }
 
 }  // namespace

@@ -239,7 +239,7 @@ void BuildStore::prune() const {
     }
   }
   for (const fs::path& view : list_directory(folder_ / "views")) {
-    if (!kept.contains(view.filename())) fs::remove_all(view);
+    if (!kept.contains(view.filename()) && !is_in_use(view)) fs::remove_all(view);
   }
   objects().keep_only(kept);
 }

@@ -20,6 +20,19 @@ TestReport from_compiled(const Json& documents) {
   return report;
 }
 
+// Whether what merging and the report files take from `run` has its type.
+bool is_sound(Json run) {
+  const Json& shard = run["shard"];
+  const auto is_count = [](const Json& n) { return n.is_number_integer() && n > 0 && n < 100'000; };
+  const Json types = {
+      {"backend", ""}, {"root", ""}, {"started", 0.0}, {"seconds", 0.0}, {"complete", false}};
+  for (const auto& [key, example] : types.items()) {
+    if (std::string_view(run.value(key, example).type_name()) != example.type_name()) return false;
+  }
+  return shard.is_null() ||
+         (shard.is_array() && shard.size() == 2 && is_count(shard[0]) && is_count(shard[1]));
+}
+
 }  // namespace
 
 const Strings& test_outcomes() {
@@ -76,6 +89,7 @@ TestReport TestReport::load(const fs::path& path) {
     Json content = Json::parse(read_file(file, std::size_t{2} << 30));
     if (content.is_array()) return from_compiled(content);
     if (content.at("version") > kTestReportVersion) throw refusal("is from a later jaxstack");
+    if (!is_sound(content.at("run"))) throw refusal("is not a test report");
     return {content.at("run").get<Json::object_t>(), content.at("tests")};
   } catch (const Json::exception&) {
     throw refusal("is not a test report");

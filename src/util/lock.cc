@@ -27,4 +27,14 @@ FileLock::FileLock(const fs::path& path, const Console& console)
   file_.write_at(0, fmt::format("{:<10}\n", getpid()));
 }
 
+void mark_in_use(const fs::path& folder) {
+  const int inherited = open(folder.c_str(), O_RDONLY | O_DIRECTORY);
+  if (inherited < 0 || flock(inherited, LOCK_SH) != 0) throw file_error("lock", folder);
+}
+
+bool is_in_use(const fs::path& folder) {
+  const File opened(open(folder.c_str(), O_RDONLY | O_CLOEXEC), folder);
+  return flock(opened.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
 }  // namespace jaxstack

@@ -15,4 +15,8 @@ class FileLock {
   File file_;
 };
 
+// Marks a folder as in use until this process, and whatever it becomes or starts, has ended.
+void mark_in_use(const fs::path& folder);
+bool is_in_use(const fs::path& folder);
+
 }  // namespace jaxstack

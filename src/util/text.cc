@@ -43,10 +43,14 @@ std::string lower(std::string_view text) { return convert(text, std::tolower); }
 std::string upper(std::string_view text) { return convert(text, std::toupper); }
 
 std::string replace_all(std::string text, std::string_view from, std::string_view to) {
-  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
+  std::string result;
+  std::size_t done = 0;
+  for (std::size_t at = 0; (at = text.find(from, done)) != std::string::npos;
+       done = at + from.size())
+    result.append(text, done, at - done).append(to);
+  if (done == 0) return text;
+  result.append(text, done);
+  return result;
 }
 
 Strings split(std::string_view text, std::string_view separators) {

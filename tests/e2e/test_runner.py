@@ -306,6 +306,10 @@ def test_shards_cover_each_test_once_and_merge(suite):
     assert sorted(suite.test("--merge", *shards)) == sorted(name for part in parts for name in part)
     assert suite.test("--merge", *shards[:2], status=1)["shard 3/3"] == "error"
     assert "--array=1-N" in suite("test", "--shard=0/3", status=2).stderr
+    report = json.loads((shards[0] / "report.json").read_text())
+    for wrong in ({"started": "today"}, {"shard": [1]}, {"shard": [1, 10**9]}):
+        (shards[0] / "report.json").write_text(json.dumps(report | {"run": report["run"] | wrong}))
+        assert "is not a test report" in suite("test", "--merge", shards[0], status=2).stderr
 
 
 def test_skip_lists_and_the_old_flags(suite):

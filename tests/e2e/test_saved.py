@@ -46,6 +46,15 @@ def test_builds_come_back_without_bazel_and_run_side_by_side(built):
     assert (demo.actions()["kernels"], demo.marker()) == ("patched", 2)
 
 
+def test_a_running_build_outlives_its_deletion(built):
+    demo = built
+    # Gone from the list of unnamed builds too, and only then loaded.
+    script = 'jaxstack save --delete previous && jaxstack save --delete one && python -c "$0"'
+    assert demo("run", "--saved=one", "--", "sh", "-c", script, MARKER).stdout == "1\n"
+    demo("save", "two")
+    assert not list((demo.path / ".jaxstack/saved/views").iterdir())
+
+
 def test_files_are_added_and_removed_and_edits_are_rescued(built):
     demo = built
     extra = demo.path / "python/demo/extra.py"

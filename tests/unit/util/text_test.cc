@@ -10,6 +10,12 @@ TEST(Text, NearestIgnoresCase) {
   EXPECT_EQ(nearest("OPTOINS", {"path", "options", "jobs"}), "options");
 }
 
+TEST(Text, ReplacementsAreNotSearchedAgain) {
+  EXPECT_EQ(replace_all("aaab<a", "a", "aa"), "aaaaaab<aa");
+  EXPECT_EQ(replace_all("aaab", "aa", ""), "ab");
+  EXPECT_EQ(replace_all("b", "a", "c"), "b");
+}
+
 TEST(Text, LastPatternWins) {
   const Strings patterns = {"jax/*", "!jax/version.py"};
   EXPECT_TRUE(matches_any(patterns, "jax/_src/api.py"));
