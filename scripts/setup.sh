@@ -168,7 +168,7 @@ unlock_tools() { exec 8>&-; }
 
 setup_tools() {
   lock_tools
-  apt_install binutils cmake dpkg-dev g++ git make nasm ninja-build patchelf python3-dev \
+  apt_install binutils ccache cmake dpkg-dev g++ git make nasm ninja-build patchelf python3-dev \
     python3-venv libcli11-dev libfmt-dev libgmock-dev libgtest-dev libisal-dev libssl-dev \
     libtomlplusplus-dev libzip-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
   setup_static_libraries

@@ -4,7 +4,7 @@ import pytest
 
 from forks import World
 from stacks import Remotes, Stack
-from support import Demo, append
+from support import BAZELRC, Demo, append
 
 
 def pytest_collection_modifyitems(items):
@@ -12,7 +12,6 @@ def pytest_collection_modifyitems(items):
     long = [
         "test_containers.py",
         "test_bisect.py",
-        "test_packaging.py",
         "test_kit.py",
         "test_jax.py",
     ]
@@ -29,6 +28,7 @@ def isolated(tmp_path_factory):
         "[user]\nname = Test\nemail = test@invalid\n[init]\ndefaultBranch = main\n"
         '[protocol]\nallow = never\n[protocol "file"]\nallow = always\n'
     )
+    (home / ".bazelrc").write_text(BAZELRC)
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             theirs = (
@@ -36,6 +36,7 @@ def isolated(tmp_path_factory):
                 "PIP_",
                 "UV_",
                 "PYTHONPATH",
+                "PYTHONDONTWRITEBYTECODE",
                 "ROCM_",
                 "JAX_",
                 "LD_",
@@ -46,11 +47,13 @@ def isolated(tmp_path_factory):
             if name.startswith(theirs) and not name.startswith("JAXSTACK_DEV_"):
                 patch.delenv(name)
         for name, value in {
+            "HOME": home,
             "XDG_CONFIG_HOME": home,
             "XDG_CACHE_HOME": home / "cache",
             "GIT_CONFIG_GLOBAL": home / "gitconfig",
             "DOCKER_HOST": f"unix://{home}/no-daemon",
             "PIP_NO_INDEX": 1,
+            "PIP_COMPILE": 0,
             "PIP_FIND_LINKS": wheels,
             "UV_OFFLINE": 1,
             "UV_FIND_LINKS": wheels,
@@ -60,18 +63,11 @@ def isolated(tmp_path_factory):
         yield home
 
 
-def share_bazel_cache(demo, tmp_path_factory):
-    """Tests return to a few states again and again, and the cache makes the way back free."""
-    base = tmp_path_factory.getbasetemp()
-    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "disk-cache"
-    (demo.path / ".bazelrc.user").write_text(f"build --disk_cache={cache}\n")
-
-
 @pytest.fixture(scope="session")
 def built_demo(tmp_path_factory):
     demo = Demo.create(tmp_path_factory.mktemp("with space"))
     demo.set_marker(0)
-    share_bazel_cache(demo, tmp_path_factory)
+    demo.share_bazel_cache(tmp_path_factory)
     demo.git("commit", "--quiet", "--all", "--message", "Add a marker")
     yield demo, demo.git("rev-parse", "HEAD")
     demo.expunge()
@@ -89,7 +85,7 @@ def demo(built_demo):
 def fresh(tmp_path, tmp_path_factory):
     """A project that has not been built."""
     demo = Demo.create(tmp_path)
-    share_bazel_cache(demo, tmp_path_factory)
+    demo.share_bazel_cache(tmp_path_factory)
     yield demo
     demo.expunge()
 

@@ -10,7 +10,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from support import sh
+from support import BAZELRC, sh
 
 IMAGE = "localhost/base"
 PACKAGES = """base-files base-passwd bash ca-certificates coreutils dash findutils g++ git grep libc-bin
@@ -63,6 +63,7 @@ def write_root_file_system(stream):
             archive.add(path, recursive=False)
         add_text("etc/passwd", "root:x:0:0::/root:/bin/sh\n")
         add_text("etc/group", "root:x:0:\n")
+        add_text("etc/bazel.bazelrc", BAZELRC)
         archive.add(os.environ["JAXSTACK_DEV_WHEELS"], "wheels")
         if not conda:
             archive.add(bazel, "usr/local/bin/bazel")

@@ -12,6 +12,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PLUGINS = Path(os.environ["JAXSTACK_DEV_PLUGINS"])
+# A test's Bazel server ends before Java's optimising compiler has earned back its time.
+BAZELRC = "startup --host_jvm_args=-XX:TieredStopAtLevel=1\n"
 
 
 def sh(*argv, cwd=None, env=None, status=0, **options):
@@ -147,6 +149,12 @@ class Demo(Workspace):
     @property
     def library(self):
         return self.site / "demo_kernels/libdemo_kernels.so"
+
+    def share_bazel_cache(self, tmp_path_factory):
+        """Tests return to a few states again and again, and the cache makes the way back free."""
+        base = tmp_path_factory.getbasetemp()
+        cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "disk-cache"
+        (self.path / ".bazelrc.user").write_text(f"build --disk_cache={cache}\n")
 
     def set_factor(self, factor):
         header = self.path / "kernels/scale.h"

@@ -50,9 +50,8 @@ def history(tmp_path_factory, isolated):
             (folder / "NOTES.md").write_text(str(number))
             commit(folder, number, minute)
     demo("config", "--set", f"sources.mathlib.path={mathlib}")
-    base = tmp_path_factory.getbasetemp()
-    options = f"startup --max_idle_secs=30\nbuild --disk_cache={base.parent / 'disk-cache'}\n"
-    (demo.path / ".bazelrc.user").write_text(options)
+    demo.share_bazel_cache(tmp_path_factory)
+    append(demo.path / ".bazelrc.user", "startup --max_idle_secs=30\n")
     (demo.path / "check.py").write_text(TEST)
     append(source, "// Work in progress, which does not compile yet: (\nint (")
     return demo, mathlib

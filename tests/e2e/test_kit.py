@@ -24,10 +24,12 @@ print(jax.ffi.ffi_call("offset", x)(x, by=np.int32(5)))
 
 
 @pytest.fixture
-def gpu_project(tmp_path):
+def gpu_project(tmp_path, tmp_path_factory):
     def create(backend):
         sh("jaxstack", "new", "demo", "--backend", backend, cwd=tmp_path)
-        return Demo(tmp_path / "demo")
+        demo = Demo(tmp_path / "demo")
+        demo.share_bazel_cache(tmp_path_factory)
+        return demo
 
     yield create
     Demo(tmp_path / "demo").expunge()

@@ -1,13 +1,14 @@
 """The packages work away from the checkout."""
 
 import os
+import re
 import shutil
 import sys
 
 from support import ROOT, Demo, sh
 
 
-def test_pip_builds_a_wheel_from_git_that_plays_the_story(tmp_path):
+def test_pip_builds_a_wheel_from_git_that_plays_the_story(tmp_path, tmp_path_factory):
     # A repository of the working tree, so that uncommitted work is tested too.
     repository = tmp_path / "repository"
     for name in sh("git", "ls-files", "-zco", "--exclude-standard", cwd=ROOT).stdout.split("\0"):
@@ -16,16 +17,28 @@ def test_pip_builds_a_wheel_from_git_that_plays_the_story(tmp_path):
             shutil.copy(ROOT / name, repository / name)
     for argv in (["init", "-q"], ["add", "."], ["commit", "-qm", "All"]):
         sh("git", *argv, cwd=repository)
+    # Laid out and batched like the build of ./dev, it finds its objects in that build's cache.
+    text = (ROOT / ".dev/build/CMakeCache.txt").read_text()
+    settings = dict(re.findall(r"^(\w+):\w+=(.*)", text, re.MULTILINE))
+    batch = settings["CMAKE_UNITY_BUILD_BATCH_SIZE"]
+    cache = {
+        "CXX": settings["CMAKE_CXX_COMPILER"],
+        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+        "CCACHE_DIR": f"{os.environ['JAXSTACK_DEV_TOOLS']}/ccache",
+        "CCACHE_BASEDIR": str(tmp_path),
+        "TMPDIR": str(tmp_path),
+    }
     sh(
         sys.executable,
         "-m",
         "pip",
         "wheel",
         "--no-deps",
-        # Unoptimised, it compiles in half the time.
-        "--config-settings=cmake.build-type=None",
+        "--config-settings=build-dir=.dev/build",
+        f"--config-settings=cmake.define.CMAKE_UNITY_BUILD_BATCH_SIZE={batch}",
         f"git+{repository.as_uri()}",
         cwd=tmp_path,
+        env=cache,
     )
     shutil.rmtree(repository)
     (wheel,) = tmp_path.glob("jaxstack-*-py3-none-*.whl")
@@ -39,6 +52,7 @@ def test_pip_builds_a_wheel_from_git_that_plays_the_story(tmp_path):
     env = {"PATH": f"{prefix / 'bin'}:{os.environ['PATH']}"}
     sh("jaxstack", "new", "demo", cwd=tmp_path, env=env)
     demo = Demo(tmp_path / "demo")
+    demo.share_bazel_cache(tmp_path_factory)
     try:
         for factor in (2, 3):
             demo.set_factor(factor)

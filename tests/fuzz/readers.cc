@@ -41,12 +41,13 @@ void read_wheel(const fs::path& path) {
 }
 
 void read_text(const std::string& text) {
-  if (parse_record(format_record(parse_record(text))) != parse_record(text)) __builtin_trap();
+  const auto record = parse_record(text);
+  if (parse_record(format_record(record)) != record) __builtin_trap();
   metadata_fields(text);
-  const Requirement requirement = Requirement::parse(text.substr(0, 256));
+  const Requirement requirement = Requirement::parse(text);
   requirement.applies_to({"3.12", "x86_64"});
   can_be_satisfied(requirement.specifiers);
-  const WheelName name = WheelName::parse(text.substr(0, 256));
+  const WheelName name = WheelName::parse(text);
   name.supports_python("3.13t");
   name.architecture();
 }
@@ -65,7 +66,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     } else if (input.starts_with("PK")) {
       jaxstack::read_wheel(path);
     } else {
-      jaxstack::read_text(input);
+      // Most of these are whole libraries with a damaged first word.
+      jaxstack::read_text(input.substr(0, 256));
     }
   } catch (const jaxstack::Error&) {
     return 0;
