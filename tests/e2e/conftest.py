@@ -14,6 +14,8 @@ def pytest_collection_modifyitems(items):
         "test_bisect.py",
         "test_kit.py",
         "test_jax.py",
+        "test_wheel_repair.py",
+        "test_story.py",
     ]
     items.sort(key=lambda item: (item.path.name not in long, item.path.name))
 

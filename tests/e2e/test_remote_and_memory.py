@@ -73,6 +73,7 @@ def test_a_killed_server_and_a_full_heap_are_reported_as_memory(fresh, tmp_path)
     assert "memory" in message
     assert "bazel.jobs" in message
 
-    append(fresh.path / "BUILD.bazel", 'HUGE = ["x" * 1000000 + str(n) for n in range(100000)]\n')
+    # In one piece: a heap that is really full can deadlock Bazel's own crash handler.
+    append(fresh.path / "BUILD.bazel", 'HUGE = "x" * 500000000\n')
     env = {"JAXSTACK_BAZEL_STARTUP_OPTIONS": "--host_jvm_args=-Xmx128m"}
     assert "Java heap" in fresh("refresh", env=env, status=1).stderr
