@@ -184,10 +184,10 @@ Json bisect(const Runner& runner, const Workspace& workspace, const BisectReques
   check_end(trials, range.good, "good");
   check_end(trials, range.bad(), "bad");
   const Judge judge = [&](const Point& point, std::size_t suspects) {
-    const Json verdict = trials
-                             .judge(point, fmt::format("{} commits, about {} steps left", suspects,
-                                                       std::bit_width(suspects - 1)))
-                             .at("verdict");
+    const auto steps = std::bit_width(suspects - 1);
+    const std::string progress =
+        fmt::format("{} commits, about {} step{} left", suspects, steps, steps == 1 ? "" : "s");
+    const Json verdict = trials.judge(point, progress).at("verdict");
     return verdict == "good"  ? Judgement::good
            : verdict == "bad" ? Judgement::bad
                               : Judgement::skip;
