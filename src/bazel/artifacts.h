@@ -65,6 +65,13 @@ enum class Knowledge : std::uint8_t {
   unasked,  // A dry run has not even asked build.py.
 };
 
+// A library that the hot path has finished, with the search path that the wheel gives it.
+struct FinishedLibrary {
+  fs::path file;  // To be renamed into the environment; empty if that has it already.
+  std::string sha256;
+  HotLibrary note;
+};
+
 // Everything that goes into one wheel, as Bazel has just built it or the hot path is to.
 struct Artifacts {
   Knowledge knowledge = Knowledge::built;

@@ -91,6 +91,8 @@ Settings typed(const SettingValues& values) {
   settings.hot = {value_of<bool>(values, "hot.enabled"), value_of<bool>(values, "hot.optimize"),
                   value_of<std::int64_t>(values, "hot.max_files"),
                   value_of<std::int64_t>(values, "hot.header_megabytes")};
+  settings.prebuilt = {list("prebuilt.wheels"), trim(text("prebuilt.commit")),
+                       text("prebuilt.compile_commands")};
   settings.values = values;
   return settings;
 }

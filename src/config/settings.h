@@ -34,6 +34,15 @@ struct HotSettings {
   std::int64_t header_megabytes = 0;
 };
 
+struct PrebuiltSettings {
+  Strings wheels;  // Requirements and wheel files.
+  std::string commit;
+  fs::path compile_commands;
+
+  // Whether the workspace starts from published wheels, and not from a build.
+  bool is_on() const { return !wheels.empty(); }
+};
+
 // The user's settings after every layer; docs/settings.md describes each. Those that can be
 // detected are read through Facts.
 struct Settings {
@@ -63,6 +72,7 @@ struct Settings {
   std::map<std::string, SourceSettings> sources;
   std::int64_t saved_megabytes = 0;
   HotSettings hot;
+  PrebuiltSettings prebuilt;
   Variables bazel_env;
   ContainerSettings container;
 

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "prebuilt/published.h"
+
+namespace jaxstack {
+
+// How the checkouts differ from what the published wheels were built from. Paths are real ones.
+struct BaseChanges {
+  // Each changed file that a compile may read, with its content in the base; nothing if it is new.
+  std::map<fs::path, std::optional<std::string>> originals;
+  // The sources that changed or that may include a changed file, without tests. Each exists now.
+  std::vector<fs::path> sources;
+};
+
+// Whether any of the published libraries was linked from a source of this file name.
+using HoldsSource = std::function<bool(const std::string& name)>;
+
+// Sorts every difference, committed or not, without starting Bazel or a compiler. Throws
+// `needs_own_build` for one that no graft can carry, and if more than `most_sources` of the sources
+// are held. `present` has the states of the base's sources.
+BaseChanges find_changes(const Runner& runner, const PublishedBase& base,
+                         const SourceStates& present, const HoldsSource& is_held,
+                         std::size_t most_sources);
+
+}  // namespace jaxstack
