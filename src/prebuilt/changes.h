@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -22,9 +23,13 @@ using HoldsSource = std::function<bool(const std::string& name)>;
 
 // Sorts every difference, committed or not, without starting Bazel or a compiler. Throws
 // `needs_own_build` for one that no graft can carry, and if more than `most_sources` of the sources
-// are held. `present` has the states of the base's sources.
+// are held. `present` has the states of the base's sources. The cache keeps what the base's files
+// include, which takes a second to scan.
 BaseChanges find_changes(const Runner& runner, const PublishedBase& base,
                          const SourceStates& present, const HoldsSource& is_held,
-                         std::size_t most_sources);
+                         std::size_t most_sources, const AnswerCache& cache = {{}, false});
+
+// Makes that scan ahead.
+void prepare_changes(const Runner& runner, const PublishedBase& base, const AnswerCache& cache);
 
 }  // namespace jaxstack

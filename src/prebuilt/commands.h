@@ -29,6 +29,12 @@ class CompileCommands {
   virtual bool is_listed() const = 0;
 };
 
+// The job for a command that has `-c SOURCE`, with the release's own flags. Throws
+// `needs_own_build` if it makes more than a host's object.
+CompileJob release_job(ActionCommand action, const fs::path& directory);
+// Adds a job, unless one of these compiles alike.
+void add_distinct(std::vector<CompileJob>& jobs, CompileJob job);
+
 // Plans a wheel's build. It is called only when Bazel must be asked.
 using SpecMaker = std::function<BuildSpec(const WheelRecipe&)>;
 
