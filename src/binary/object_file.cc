@@ -106,14 +106,19 @@ std::string_view ObjectFile::group_name(std::uint32_t index) const {
   throw damaged();
 }
 
-std::string describe_symbol(std::string_view name) {
-  constexpr std::size_t kLongest = 80;
+std::string spell_symbol(std::string_view name) {
   std::string text(name);
   if (name.starts_with("_Z")) {
     const std::unique_ptr<char, void (*)(void*)> spelt(
         abi::__cxa_demangle(text.c_str(), nullptr, nullptr, nullptr), std::free);
     if (spelt) text = spelt.get();
   }
+  return text;
+}
+
+std::string describe_symbol(std::string_view name) {
+  constexpr std::size_t kLongest = 80;
+  const std::string text = spell_symbol(name);
   return "`" + (text.size() > kLongest ? text.substr(0, kLongest) + "..." : text) + "`";
 }
 

@@ -67,7 +67,9 @@ class ObjectFile {
   std::string_view source_name_;
 };
 
-// A symbol as its source spells it, in backquotes and cut to a length that fits a message.
+// A symbol as its source spells it.
+std::string spell_symbol(std::string_view name);
+// The same in backquotes, and cut to a length that fits a message.
 std::string describe_symbol(std::string_view name);
 
 }  // namespace jaxstack

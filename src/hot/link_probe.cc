@@ -15,7 +15,7 @@ std::string probe_source(const Questions& questions) {
   std::string text = ".section .note.GNU-stack,\"\",%progbits\n";
   for (const auto& [name, question] : questions) {
     if (name.find_first_of("\"\\\n@") != std::string::npos)
-      throw NeedsLink(describe_symbol(name) + " has a name that cannot be asked about");
+      throw CannotGraft(describe_symbol(name) + " has a name that cannot be asked about");
     const char* lines = ".section .init_array,\"aw\"\n.quad \"{0}\"\n";
     if (question == Question::weak_reference) text += fmt::format(".weak \"{}\"\n", name);
     if (question == Question::definition) lines = ".data\n.globl \"{0}\"\n\"{0}\": .quad 0\n";
@@ -72,11 +72,11 @@ std::map<std::string, DynamicSymbol> probe_link(const Runner& runner, const Link
                                                 const Questions& questions) {
   if (questions.empty()) return {};
   const fs::path path = link_probe_library(runner, job, questions, {});
-  if (path.empty()) throw NeedsLink("the linker does not accept the new symbols by themselves");
+  if (path.empty()) throw CannotGraft("the linker does not accept the new symbols by themselves");
   const ElfFile probe(path);
   const Strings needed = ElfFile(job.library()).dynamic_strings(DT_NEEDED);
   for (const std::string& library : probe.dynamic_strings(DT_NEEDED)) {
-    if (!contains(needed, library)) throw NeedsLink("it now needs " + library);
+    if (!contains(needed, library)) throw CannotGraft("it now needs " + library);
   }
   std::map<std::string, DynamicSymbol> symbols = read_dynamic_symbols(probe);
   std::erase_if(symbols, [&](const auto& entry) { return !questions.contains(entry.first); });

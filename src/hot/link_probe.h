@@ -1,27 +1,16 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <string>
 
-#include "binary/symbol_versions.h"
+#include "graft/baseline.h"
 #include "hot/link_job.h"
 
 namespace jaxstack {
 
-// What is asked about a name.
-enum class Question : std::uint8_t {
-  reference,
-  weak_reference,
-  thread_local_reference,
-  definition,  // With default visibility: would it be exported?
-};
-
-using Questions = std::map<std::string, Question>;
-
 // Finds out what the real link makes of some names, by running it on nothing but those. Gives the
 // entry of each that gets a dynamic symbol, so a name is missing if it is linked in or hidden.
-// Throws NeedsLink if the probe fails, or needs a library that Bazel's does not.
+// Throws CannotGraft if the probe fails, or needs a library that Bazel's does not.
 std::map<std::string, DynamicSymbol> probe_link(const Runner& runner, const LinkJob& job,
                                                 const Questions& questions);
 

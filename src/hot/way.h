@@ -11,10 +11,7 @@ namespace jaxstack {
 // How a hot refresh got its libraries, from the quickest.
 enum class Way : std::uint8_t { none, graft, link, bazel };
 
-// These two hand the work on to a slower way. Each says why, as a clause.
-struct NeedsLink : std::runtime_error {
-  using runtime_error::runtime_error;
-};
+// Hands the work on to Bazel. Says why, as a clause.
 struct NeedsBazel : std::runtime_error {
   using runtime_error::runtime_error;
 };

@@ -1,78 +1,40 @@
-#include "hot/graft_plan.h"
+#include "graft/graft_plan.h"
 
 #include <unordered_map>
 
-#include "hot/replay.h"
+#include "graft/frames.h"
 
 namespace jaxstack {
 namespace {
 
 // One object from which pieces are taken.
 struct Donor {
-  // An entry of .eh_frame, with its relocations.
-  struct Frame {
-    std::uint64_t offset = 0;
-    std::uint64_t size = 0;
-    std::uint64_t common = 0;  // Where its shared entry is.
-    std::vector<Elf64_Rela> relocations;
-  };
-
   const ObjectFile* object = nullptr;
   std::uint32_t number = 0;
   bool is_new = false;
   std::vector<const ObjectSymbol*> owners;  // By section: a named symbol in it, global if one is.
   std::vector<Piece*> pieces;               // By section.
-  std::uint32_t frame_section = 0;
-  std::map<std::uint64_t, Frame> frames;                  // By offset.
-  std::multimap<std::uint32_t, std::uint64_t> frames_of;  // By the section of their function.
-  std::map<std::uint64_t, const Piece*> common_frames;    // Those that have been taken.
+  std::optional<ObjectFrames> frames;
+  std::map<std::uint64_t, const Piece*> common_frames;  // Those that have been taken.
 };
-
-void read_frames(Donor& donor) {
-  const ObjectFile& object = *donor.object;
-  const std::uint32_t section = donor.frame_section;
-  const std::string bytes = object.content(section, 0, object.section(section).sh_size);
-  for (std::uint64_t at = 0; at + 8 <= bytes.size();) {
-    std::array<std::uint32_t, 2> head{};  // Its length, and how far back its shared entry is.
-    bytes.copy(reinterpret_cast<char*>(head.data()), 8, at);
-    donor.frames[at] = {at, std::uint64_t{head[0]} + 4, head[1] == 0 ? at : at + 4 - head[1], {}};
-    at += std::uint64_t{head[0]} + 4;
-  }
-  for (const Elf64_Rela& relocation : object.relocations(section)) {
-    if (donor.frames.empty()) break;
-    Donor::Frame& frame = std::prev(donor.frames.upper_bound(relocation.r_offset))->second;
-    frame.relocations.push_back(relocation);
-    if (frame.common == frame.offset || relocation.r_offset != frame.offset + 8) continue;
-    if (object.symbol_of(relocation).is_global() ||
-        ELF64_R_TYPE(relocation.r_info) != R_X86_64_PC32)
-      throw NeedsLink(
-          fmt::format("the frames of {} are not of a known shape", object.source_name()));
-    donor.frames_of.emplace(object.symbol_of(relocation).section, frame.offset);
-  }
-}
 
 class GraftPlanner {
  public:
-  GraftPlanner(const Runner& runner, const LinkJob& job, BaseLibrary& base,
-               const Replacement& replacement)
-      : runner_(runner),
-        job_(job),
-        base_(base),
+  GraftPlanner(Baseline& baseline, const Replacement& replacement)
+      : baseline_(baseline),
+        library_(baseline.library()),
         replacement_(replacement),
-        binds_functions_(find_option(job.action.arguments, {"*-Bsymbolic-functions*"})) {}
+        binds_functions_(baseline.binds_functions()) {}
 
   GraftPlan plan() {
-    for (const ReplacedObject& each : replacement_.objects())
+    for (const ReplacedObject& each : baseline_.replaced())
       donor_of(*each.new_object, each.number).is_new = true;
     // Without this, a link would also find a missing symbol in code that nothing calls.
-    if (!find_option(job_.action.arguments, {"*--gc-sections*"})) take_all_code();
+    if (!baseline_.drops_unused_code()) take_all_code();
     for (const auto& [address, function] : replacement_.jumps())
       plan_.jumps[address] = take(function);
-    for (const auto& [address, variable] : replacement_.values()) {
-      const ObjectSymbol& symbol = *variable.symbol;
-      add({Piece::Kind::value, variable.object, symbol.section, symbol.value, symbol.size,
-           address});
-    }
+    add_values(Piece::Kind::value, replacement_.values());
+    add_values(Piece::Kind::thread_value, replacement_.thread_values());
     add_initializers();
     while (!waiting_.empty()) {
       Piece& piece = *waiting_.back();
@@ -103,12 +65,7 @@ class GraftPlanner {
       if (symbol.is_named() && (owner == nullptr || (symbol.is_global() && !owner->is_global())))
         owner = &symbol;
     }
-    for (std::uint32_t i = 1; i < object.sections().size(); ++i) {
-      if (object.section_name(i) != ".eh_frame") continue;
-      if (std::exchange(donor.frame_section, i) != 0)
-        throw NeedsLink(fmt::format("{} has two sections of frames", object.source_name()));
-      read_frames(donor);
-    }
+    donor.frames.emplace(object);
     return donor;
   }
 
@@ -116,20 +73,26 @@ class GraftPlanner {
     return *waiting_.emplace_back(&plan_.pieces.emplace_back(std::move(piece)));
   }
 
+  void add_values(Piece::Kind kind, const std::map<std::uint64_t, Definition>& values) {
+    for (const auto& [address, variable] : values) {
+      const ObjectSymbol& symbol = *variable.symbol;
+      add({kind, variable.object, symbol.section, symbol.value, symbol.size, address});
+    }
+  }
+
   const Piece& take(Donor& donor, std::uint32_t index) {
     if (donor.pieces[index] != nullptr) return *donor.pieces[index];
     const Elf64_Shdr& section = donor.object->section(index);
     const std::string_view name = donor.owners[index] != nullptr ? donor.owners[index]->name : "";
-    if ((section.sh_flags & SHF_TLS) != 0)
-      throw NeedsLink(describe_symbol(name) + " is a new thread-local variable");
     // The linker defines the bounds of a section whose name could be a variable's.
     if (!donor.object->section_name(index).starts_with('.') &&
         (section.sh_flags & SHF_EXECINSTR) == 0)
-      throw NeedsLink(describe_symbol(name) + " is in a section of its own name");
-    const Piece::Kind kind = (section.sh_flags & SHF_EXECINSTR) != 0 ? Piece::Kind::code
-                             : (section.sh_flags & SHF_WRITE) == 0   ? Piece::Kind::constant
-                             : section.sh_type == SHT_NOBITS         ? Piece::Kind::zeros
-                                                                     : Piece::Kind::data;
+      throw CannotGraft(name, "is in a section of its own name");
+    const Piece::Kind kind = (section.sh_flags & SHF_TLS) != 0         ? Piece::Kind::thread_data
+                             : (section.sh_flags & SHF_EXECINSTR) != 0 ? Piece::Kind::code
+                             : (section.sh_flags & SHF_WRITE) == 0     ? Piece::Kind::constant
+                             : section.sh_type == SHT_NOBITS           ? Piece::Kind::zeros
+                                                                       : Piece::Kind::data;
     return *(donor.pieces[index] = &add({kind, donor.object, index, 0, section.sh_size}));
   }
 
@@ -139,10 +102,10 @@ class GraftPlanner {
   }
 
   void take_all_code() {
-    for (const ReplacedObject& each : replacement_.objects()) {
+    for (const ReplacedObject& each : baseline_.replaced()) {
       for (const ObjectSymbol& symbol : each.new_object->symbols()) {
         if (symbol.type == STT_FUNC && symbol.section != 0 && symbol.is_strong())
-          take({each.new_object.get(), &symbol, each.number});
+          take({each.new_object, &symbol, each.number});
       }
     }
   }
@@ -150,17 +113,16 @@ class GraftPlanner {
   void take_frames(const Piece& function) {
     if (function.kind != Piece::Kind::code) return;
     Donor& donor = donors_.at(function.object);
-    const auto take_frame = [&](const Donor::Frame& frame) -> Piece& {
+    const auto take_frame = [&](const ObjectFrames::Frame& frame) -> Piece& {
       Piece& piece = plan_.pieces.emplace_back(
-          Piece{Piece::Kind::frame, donor.object, donor.frame_section, frame.offset, frame.size});
+          Piece{Piece::Kind::frame, donor.object, donor.frames->section, frame.offset, frame.size});
       follow(piece, frame.relocations);
       return piece;
     };
-    for (auto [entry, end] = donor.frames_of.equal_range(function.section); entry != end; ++entry) {
-      const Donor::Frame& frame = donor.frames.at(entry->second);
-      const Piece*& common = donor.common_frames[frame.common];
-      if (common == nullptr) common = &take_frame(donor.frames.at(frame.common));
-      take_frame(frame).common_frame = common;
+    for (const ObjectFrames::Frame* frame : donor.frames->of(function.section)) {
+      const Piece*& common = donor.common_frames[frame->common];
+      if (common == nullptr) common = &take_frame(donor.frames->by_offset.at(frame->common));
+      take_frame(*frame).common_frame = common;
     }
   }
 
@@ -188,7 +150,7 @@ class GraftPlanner {
   }
 
   void add_initializers() {
-    const auto list = replace_initializers(base_, replacement_);
+    const auto list = replace_initializers(baseline_);
     if (!list) return;
     std::vector<Reference>& entries = plan_.initializers.emplace();
     for (const auto& [object, relocation] : *list) {
@@ -205,10 +167,10 @@ class GraftPlanner {
   Target kept_target(std::string_view name, const Elf64_Sym& kept) const {
     const int type = ELF64_ST_TYPE(kept.st_info);
     if (type == STT_GNU_IFUNC || kept.st_shndx == SHN_ABS)
-      throw NeedsLink(describe_symbol(name) + " is no plain function or variable");
+      throw CannotGraft(name, "is no plain function or variable");
     const bool is_bound =
         ELF64_ST_VISIBILITY(kept.st_other) != STV_DEFAULT || (binds_functions_ && type == STT_FUNC);
-    return {nullptr, kept.st_value, is_bound ? 0 : base_.find_dynamic(name)};
+    return {nullptr, kept.st_value, is_bound ? 0 : library_.find_dynamic(name)};
   }
 
   // Nothing if no object defines it. Addresses stay the library's, so that they compare as before.
@@ -222,51 +184,37 @@ class GraftPlanner {
     Donor& donor = donor_of(*definition->object, definition->number);
     // A weak reference does not bring an archive's member in.
     if (!donor.is_new && !symbol.is_defined && !symbol.is_strong())
-      throw NeedsLink(describe_symbol(name) + " may or may not be linked in");
+      throw CannotGraft(name, "may or may not be linked in");
     const std::uint32_t section = definition->symbol->section;
     const ObjectSymbol* owner = donor.owners[section];
     // Two names of one variable, of which only one was kept.
     if (definition->symbol->type != STT_FUNC && owner != definition->symbol &&
         replacement_.kept_definition(owner->name) != nullptr)
-      throw NeedsLink(describe_symbol(name) + " shares its place with " +
-                      describe_symbol(owner->name));
+      throw CannotGraft(describe_symbol(name) + " shares its place with " +
+                        describe_symbol(owner->name));
     return globals_[name] = take(*definition);
   }
 
-  // A graft cannot add thread-local storage, so a variable keeps the place of its old self.
-  const Elf64_Sym& old_thread_local(const Donor& donor, const ObjectSymbol& now) {
-    const ObjectFile& old_object = base_.object(donor.number);
-    for (const ObjectSymbol& old : old_object.symbols()) {
-      if (old.is_global() || old.type != STT_TLS || old.name != now.name) continue;
-      const Elf64_Sym* kept = base_.find_local(donor.number, now.name);
-      if (kept != nullptr && have_same_value({&old_object, &old}, {donor.object, &now}) &&
-          old_object.section(old.section).sh_addralign >=
-              donor.object->section(now.section).sh_addralign)
-        return *kept;
-    }
-    throw NeedsLink("the thread-local variable " + describe_symbol(now.name) +
-                    " is new or changed");
-  }
-
-  // What the library has of a section that must not be there twice; null if it is to be taken.
-  const Elf64_Sym* kept_owner(const Donor& donor, std::uint32_t index) {
+  // Where the library has the owner of a section that must not be there twice; nothing if the
+  // section is to be taken.
+  std::optional<std::uint64_t> kept_owner(const Donor& donor, std::uint32_t index) {
     const ObjectSymbol* owner = donor.owners[index];
     const Elf64_Shdr& section = donor.object->section(index);
     if (owner == nullptr || donor.pieces[index] != nullptr || (section.sh_flags & SHF_MERGE) != 0)
-      return nullptr;
-    if (!donor.is_new && !owner->is_global()) return base_.find_local(donor.number, owner->name);
-    if (owner->type == STT_FUNC || (!owner->is_global() && owner->type != STT_TLS)) return nullptr;
-    const Elf64_Sym* kept = owner->is_global() ? replacement_.kept_definition(owner->name)
-                                               : &old_thread_local(donor, *owner);
-    if (kept != nullptr && donor.is_new && section.sh_size != owner->size)
-      throw NeedsLink(describe_symbol(owner->name) + " shares its section with other variables");
-    return kept;
+      return std::nullopt;
+    if (!donor.is_new && !owner->is_global()) return baseline_.find_local(donor.number, *owner);
+    if (owner->type == STT_FUNC || !owner->is_global()) return std::nullopt;
+    const Elf64_Sym* kept = replacement_.kept_definition(owner->name);
+    if (kept == nullptr) return std::nullopt;
+    if (donor.is_new && section.sh_size != owner->size)
+      throw CannotGraft(owner->name, "shares its section with other variables");
+    return kept->st_value;
   }
 
   Target local_target(Donor& donor, const ObjectSymbol& symbol) {
-    if (symbol.section == 0) throw NeedsLink(describe_symbol(symbol.name) + " is in no section");
-    if (const Elf64_Sym* kept = kept_owner(donor, symbol.section))
-      return {nullptr, kept->st_value - donor.owners[symbol.section]->value + symbol.value};
+    if (symbol.section == 0) throw CannotGraft(symbol.name, "is in no section");
+    if (const std::optional<std::uint64_t> kept = kept_owner(donor, symbol.section))
+      return {nullptr, *kept - donor.owners[symbol.section]->value + symbol.value};
     return {&take(donor, symbol.section), symbol.value};
   }
 
@@ -274,10 +222,11 @@ class GraftPlanner {
   std::optional<Target> known_external(const ObjectSymbol& symbol) const {
     const std::string_view name = symbol.name;
     const bool is_hidden = symbol.visibility != STV_DEFAULT;
-    if (base_.imports(name) && !is_hidden) return Target{nullptr, 0, base_.find_dynamic(name)};
+    if (library_.imports(name) && !is_hidden)
+      return Target{nullptr, 0, library_.find_dynamic(name)};
     if (!is_hidden && !replacement_.was_referenced(name)) return std::nullopt;
-    if (const Elf64_Sym* kept = base_.find_global(name)) return kept_target(name, *kept);
-    if (is_hidden && symbol.is_strong()) throw NeedsLink(describe_symbol(name) + " is not defined");
+    if (const Elf64_Sym* kept = baseline_.find_global(name)) return kept_target(name, *kept);
+    if (is_hidden && symbol.is_strong()) throw MissingDefinitions({std::string(name)});
     return is_hidden ? std::optional(Target{.is_null = true}) : std::nullopt;
   }
 
@@ -290,33 +239,36 @@ class GraftPlanner {
                                      : external.symbol->is_strong() ? Question::reference
                                                                     : Question::weak_reference;
     }
-    const std::map<std::string, DynamicSymbol> answers = probe_link(runner_, job_, questions);
+    const std::map<std::string, DynamicSymbol> answers = baseline_.ask_link(questions);
     for (const auto& [name, answer] : answers) {
-      if (answer.is_defined() && !base_.exports(name))
-        throw NeedsLink(describe_symbol(name) + " is a new export");
+      if (answer.is_defined() && !library_.exports(name))
+        throw CannotGraft(name, "is a new export");
     }
-    require_provided(runner_, job_, answers);
+    Strings missing;
     for (const auto& [name, external] : externals_) {
       std::optional<Target> target = known_external(*external.symbol);
       if (const auto answer = answers.find(std::string(name));
           !target && answer != answers.end() && !answer->second.is_defined()) {
         target = {
             nullptr, 0,
-            static_cast<std::uint32_t>(base_.dynamic_symbols().size() + plan_.imports.size())};
+            static_cast<std::uint32_t>(library_.dynamic_symbols().size() + plan_.imports.size())};
         plan_.imports.emplace_back(*answer);
       } else if (!target) {
-        const Elf64_Sym* kept = base_.find_global(name);
-        if (kept == nullptr) throw NeedsLink(describe_symbol(name) + " must be linked in");
+        const Elf64_Sym* kept = baseline_.find_global(name);
+        if (kept == nullptr) {
+          missing.emplace_back(name);
+          continue;
+        }
         target = kept_target(name, *kept);
       }
       for (const auto& [references, index] : external.references)
         (*references)[index].target = *target;
     }
+    if (!missing.empty()) throw MissingDefinitions(std::move(missing));
   }
 
-  const Runner& runner_;
-  const LinkJob& job_;
-  BaseLibrary& base_;
+  Baseline& baseline_;
+  const BaseLibrary& library_;
   const Replacement& replacement_;
   bool binds_functions_;
   GraftPlan plan_;
@@ -328,9 +280,8 @@ class GraftPlanner {
 
 }  // namespace
 
-GraftPlan plan_graft(const Runner& runner, const LinkJob& job, BaseLibrary& base,
-                     const Replacement& replacement) {
-  return GraftPlanner(runner, job, base, replacement).plan();
+GraftPlan plan_graft(Baseline& baseline, const Replacement& replacement) {
+  return GraftPlanner(baseline, replacement).plan();
 }
 
 }  // namespace jaxstack

@@ -1,11 +1,7 @@
-#include "hot/graft_tables.h"
+#include "graft/graft_tables.h"
 
 namespace jaxstack {
 namespace {
-
-// Version 1, with the encodings that every linker writes: four-byte distances.
-constexpr std::int32_t kFrameIndexStart = 0x3b031b01;
-constexpr std::size_t kFrameIndexHead = 3;
 
 // The highest number that the library's own or needed versions have.
 std::uint16_t last_version_number(const ElfFile& library, const NeededVersions& needed) {
@@ -17,7 +13,7 @@ std::uint16_t last_version_number(const ElfFile& library, const NeededVersions& 
 
 std::int32_t distance_between(std::uint64_t from, std::uint64_t to) {
   const auto distance = static_cast<std::int64_t>(to - from);
-  if (distance != static_cast<std::int32_t>(distance)) throw NeedsLink("it is larger than 2 GB");
+  if (distance != static_cast<std::int32_t>(distance)) throw CannotGraft("it is larger than 2 GB");
   return static_cast<std::int32_t>(distance);
 }
 
@@ -37,18 +33,11 @@ GraftTables::GraftTables(const BaseLibrary& base, const GraftPlan& plan,
   }
   relocations_ = tail.reserve((base.relocations().size() + relocations) * sizeof(Elf64_Rela));
 
-  if (const Elf64_Phdr* index = base.elf().find_segment(PT_GNU_EH_FRAME))
-    old_frame_index_ = base.file().items<std::int32_t>(index->p_offset, index->p_filesz / 4);
-  if (old_frame_index_.size() < kFrameIndexHead || old_frame_index_[0] != kFrameIndexStart ||
-      static_cast<std::size_t>(old_frame_index_[2]) >
-          (old_frame_index_.size() - kFrameIndexHead) / 2)
-    throw NeedsLink("it has no index of its frames");
-  old_frame_index_ =
-      old_frame_index_.first(kFrameIndexHead + 2 * static_cast<std::size_t>(old_frame_index_[2]));
   const auto frames = std::count_if(plan.pieces.begin(), plan.pieces.end(), [](const Piece& piece) {
     return piece.common_frame != nullptr;
   });
-  frame_index_ = tail.reserve(old_frame_index_.size_bytes() + 8 * static_cast<std::size_t>(frames));
+  frame_index_ =
+      tail.reserve(base_.frame_index().size_bytes() + 8 * static_cast<std::size_t>(frames));
 }
 
 std::uint32_t GraftTables::add_string(const std::string& text) {
@@ -65,7 +54,7 @@ void GraftTables::set(std::int64_t tag, std::uint64_t value) {
 
 void GraftTables::copy_and_extend(std::string_view section, std::int64_t tag, std::string added) {
   const Elf64_Shdr* old = base_.elf().find_section(section);
-  if (old == nullptr) throw NeedsLink(fmt::format("it has no {}", section));
+  if (old == nullptr) throw CannotGraft(fmt::format("it has no {}", section));
   const GraftTail::Room room = tail_.reserve(old->sh_size + added.size());
   tail_.write(room.address, std::move(added), old->sh_size, old->sh_offset);
   tail_.move_section(section, room);
@@ -148,7 +137,7 @@ void GraftTables::write_frame_index() {
       distance_between(start, base_.elf().find_segment(PT_GNU_EH_FRAME)->p_vaddr);
   std::vector<std::int32_t> index;
   index.reserve(frame_index_.size / 4);
-  for (const std::int32_t distance : old_frame_index_)
+  for (const std::int32_t distance : base_.frame_index())
     index.push_back(static_cast<std::int32_t>(std::int64_t{distance} + shift));
   std::multimap<std::uint64_t, std::uint64_t> frames;
   for (const Piece& piece : plan_.pieces) {
@@ -161,8 +150,8 @@ void GraftTables::write_frame_index() {
   }
   for (const auto& [function, frame] : frames)
     index.insert(index.end(), {distance_between(start, function), distance_between(start, frame)});
-  index[0] = kFrameIndexStart;
-  index[2] = static_cast<std::int32_t>((index.size() - kFrameIndexHead) / 2);
+  index[0] = base_.frame_index()[0];
+  index[2] = static_cast<std::int32_t>((index.size() - BaseLibrary::kFrameIndexHead) / 2);
   tail_.write(start, bytes_of(index));
   tail_.move_section(".eh_frame_hdr", frame_index_);
   tail_.move_segment(PT_GNU_EH_FRAME, frame_index_);

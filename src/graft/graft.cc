@@ -1,7 +1,30 @@
-#include "hot/graft.h"
+// A graft gives a linked library new versions of some of its objects, without linking it again.
+//
+// It does not ask which function was edited, since the optimiser may have inlined or folded that
+// anywhere in the object. It closes every way into the old object instead:
+//
+//   - Each global function, and each inline function of which the linker may have kept this
+//     object's copy, starts with a jump to its new self.
+//   - Each global variable stays where it is, and gets its new initial value.
+//   - The object's initialisers give way to the new ones, at the same place in the order.
+//
+// Nothing else can name what is local to an object. So all of that is dead, and is made anew, and
+// no old code runs. Global addresses stay the library's, so pointers compare as they did.
+//
+// The steps are these. A Baseline says where the library has the old objects' parts: from the
+// objects of Bazel's link, or from a proof (proof.cc). Replacement compares old and new by their
+// symbols, and finds the jumps and the values. The plan follows relocations from there, and takes
+// each section that is reached and that the library lacks. This file gives those addresses in three
+// new segments, and writes them with longer copies of the loader's and the unwinder's tables. The
+// result is an ordinary library, with nothing to do at run time.
+//
+// Every graft starts from the untouched library, so edits do not pile up. Whatever could make the
+// result differ from a link's is refused.
 
-#include "hot/graft_tables.h"
-#include "hot/replay.h"
+#include "graft/graft.h"
+
+#include "graft/graft_tables.h"
+#include "graft/thread_block.h"
 
 namespace jaxstack {
 namespace {
@@ -22,7 +45,9 @@ struct NewSymbols {
   explicit NewSymbols(const GraftPlan& plan) {
     std::map<const ObjectFile*, std::vector<const Piece*>> by_section;
     for (const Piece& piece : plan.pieces) {
-      if (piece.kind == Piece::Kind::frame || piece.kind == Piece::Kind::value) continue;
+      if (piece.kind == Piece::Kind::frame || piece.kind == Piece::Kind::value ||
+          piece.is_thread_local())
+        continue;
       std::vector<const Piece*>& pieces = by_section[piece.object];
       pieces.resize(piece.object->sections().size());
       pieces[piece.section] = &piece;
@@ -45,10 +70,14 @@ struct NewSymbols {
 class GraftWriter {
  public:
   GraftWriter(const BaseLibrary& base, GraftPlan& plan)
-      : base_(base), plan_(plan), symbols_(plan), tail_(base.elf(), std::move(symbols_.names)) {}
+      : base_(base),
+        plan_(plan),
+        symbols_(plan),
+        thread_block_(base, plan),
+        tail_(base.elf(), std::move(symbols_.names), thread_block_.is_needed()) {}
 
   std::vector<ByteEdit> write(const SearchPath& search_path) {
-    const std::size_t relocations = find_indirections();
+    const std::size_t relocations = find_indirections() + thread_block_.relocations().size();
     // Old functions jump to these, whose places do not change from one edit to the next.
     const GraftTail::Room jumps = tail_.reserve(plan_.jumps.size() * kStubBytes, 16);
     for (auto& stub : stubs_) stub.second = tail_.reserve(kStubBytes).address;
@@ -68,6 +97,7 @@ class GraftWriter {
     for (auto& slot : slots_) slot.second = tail_.reserve(slot.first.first ? 16 : 8).address;
     place(Piece::Kind::data);
     add_section(".jaxstack.data", SHF_WRITE, start, Piece::Kind::data);
+    if (thread_block_.is_needed()) place_thread_block();
     const std::size_t count = plan_.initializers ? plan_.initializers->size() : 0;
     const GraftTail::Room initializers = tail_.reserve(8 * count);
     tables_->reserve_dynamic_table();
@@ -82,6 +112,7 @@ class GraftWriter {
     }
     write_indirections(jumps.address);
     write_pieces();
+    if (thread_block_.is_needed()) tail_.write(thread_image_, std::move(thread_block_.image()));
     tables_->write();
     std::vector<ByteEdit> edits = tail_.finish(symbol_entries());
     std::move(in_place_.begin(), in_place_.end(), std::back_inserter(edits));
@@ -141,6 +172,17 @@ class GraftWriter {
     }
   }
 
+  void place_thread_block() {
+    const GraftTail::Room room =
+        tail_.reserve(thread_block_.image().size(), thread_block_.alignment());
+    tail_.move_segment(PT_TLS, room, thread_block_.alignment());
+    thread_image_ = room.address;
+    for (Elf64_Rela relocation : thread_block_.relocations()) {
+      relocation.r_offset += room.address;
+      tables_->add_relocation(relocation);
+    }
+  }
+
   void add_section(const std::string& name, std::uint64_t flags, std::uint64_t start,
                    Piece::Kind kind) {
     sections_[kind] =
@@ -187,16 +229,18 @@ class GraftWriter {
       if (target.dynamic != 0) {
         add_relocation(address + 8, R_X86_64_DTPOFF64, target.dynamic, 0);
       } else {
-        tail_.write(address + 8, bytes_of<std::uint64_t>({target.offset}));
+        tail_.write(address + 8, bytes_of<std::uint64_t>({address_of(target)}));
       }
     }
   }
 
   void relocate(const Piece& piece, const Reference& reference, std::string& bytes) {
-    const std::uint64_t place = piece.address + reference.offset;
+    const std::uint64_t place =
+        (piece.is_thread_local() ? thread_image_ : 0) + piece.address + reference.offset;
     const auto addend = static_cast<std::uint64_t>(reference.addend);
     const Target& target = reference.target;
-    const bool is_writable = piece.kind == Piece::Kind::data || piece.kind == Piece::Kind::value;
+    const bool is_writable = piece.kind == Piece::Kind::data || piece.kind == Piece::Kind::value ||
+                             piece.is_thread_local();
     if (reference.type == R_X86_64_64 && is_writable && (!target.is_null || addend == 0))
       return add_pointer(place, reference);
     std::int32_t field = 0;
@@ -208,10 +252,10 @@ class GraftWriter {
                (reference.type == R_X86_64_PC32 && target.dynamic == 0 && !target.is_null)) {
       field = distance_between(place, address_of(target) + addend);
     } else if (reference.type == R_X86_64_DTPOFF32 && target.dynamic == 0) {
-      field = distance_between(0, target.offset + addend);
+      field = distance_between(0, address_of(target) + addend);
     } else {
-      throw NeedsLink(fmt::format("{} has a relocation of type {} that only a link can make",
-                                  piece.object->source_name(), reference.type));
+      throw CannotGraft(fmt::format("{} has a relocation of type {} that only a link can make",
+                                    piece.object->source_name(), reference.type));
     }
     bytes.replace(reference.offset, sizeof field, bytes_of<std::int32_t>({field}));
   }
@@ -228,6 +272,8 @@ class GraftWriter {
       }
       if (piece.kind == Piece::Kind::value) {
         write_in_place(piece.address, std::move(bytes));
+      } else if (piece.is_thread_local()) {
+        thread_block_.image().replace(piece.address, bytes.size(), bytes);
       } else {
         tail_.write(piece.address, std::move(bytes));
       }
@@ -249,6 +295,8 @@ class GraftWriter {
   const BaseLibrary& base_;
   GraftPlan& plan_;
   NewSymbols symbols_;
+  ThreadBlock thread_block_;
+  std::uint64_t thread_image_ = 0;
   GraftTail tail_;
   std::optional<GraftTables> tables_;
   std::map<Slot, std::uint64_t> slots_;
@@ -259,26 +307,10 @@ class GraftWriter {
 
 }  // namespace
 
-void refuse_ungraftable(const LinkJob& job) {
-  const ElfFile library(job.library());
-  if (library.header().e_machine != EM_X86_64) throw NeedsLink("it is not for x86-64");
-  if (library.find_section(".symtab") == nullptr) throw NeedsLink("it has no symbol table");
-  // Each of these binds names, or lays the library out, in a way that the objects do not show.
-  if (const auto option = find_option(
-          job.action.arguments,
-          {"*-icf*", "!*-icf=none", "*-wrap[=,]*", "*-defsym*", "-T*", "*,-T*", "*--script*",
-           "*-dynamic-list*", "*-Bsymbolic-non-weak*", "*-export-dynamic-symbol*", "*,-x", "*,-x,*",
-           "*--discard-all*", "*-retain-symbols-file*", "*muldefs*", "*-allow-multiple-definition*",
-           "-fsanitize=*"}))
-    throw NeedsLink("it is linked with " + *option);
-}
-
-std::vector<ByteEdit> graft(const Runner& runner, const LinkJob& job,
-                            const SearchPath& search_path) {
-  BaseLibrary base(job);
-  const Replacement replacement(job, base);
-  GraftPlan plan = plan_graft(runner, job, base, replacement);
-  return GraftWriter(base, plan).write(search_path);
+std::vector<ByteEdit> graft(Baseline& baseline, const SearchPath& search_path) {
+  const Replacement replacement(baseline);
+  GraftPlan plan = plan_graft(baseline, replacement);
+  return GraftWriter(baseline.library(), plan).write(search_path);
 }
 
 }  // namespace jaxstack

@@ -1,9 +1,9 @@
-#include "hot/graft_tail.h"
+#include "graft/graft_tail.h"
 
 #include <bit>
 
 #include "binary/search_path_edit.h"
-#include "hot/way.h"
+#include "graft/refusal.h"
 
 namespace jaxstack {
 namespace {
@@ -18,13 +18,13 @@ std::size_t index_of_section(const ElfFile& library, const Elf64_Shdr* section) 
 
 }  // namespace
 
-GraftTail::GraftTail(const ElfFile& library, std::string names)
+GraftTail::GraftTail(const ElfFile& library, std::string names, bool has_thread_locals)
     : library_(library), sections_(library.sections()), segments_(library.segments()) {
   const Elf64_Shdr& section_names = sections_.at(library.header().e_shstrndx);
   section_names_ = bytes_of(library.read<char>(section_names.sh_offset, section_names.sh_size));
   // XLA's are 100 MB. They stand last, so their section can grow over the old section headers.
   Elf64_Shdr& strings = sections_.at(library.find_section(".symtab")->sh_link);
-  if (&strings == &section_names) throw NeedsLink("its symbols and sections share their names");
+  if (&strings == &section_names) throw CannotGraft("its symbols and sections share their names");
   names_index_ = library.size() - strings.sh_offset;
   strings.sh_size = names_index_ + names.size();
   sections_offset_ = round_up(library.size() + std::bit_ceil(names.size() + kPage), 8);
@@ -37,6 +37,8 @@ GraftTail::GraftTail(const ElfFile& library, std::string names)
   added_.push_back(first);
   start_ = address_ = first.p_vaddr;
   start_offset_ = first.p_offset;
+  if (has_thread_locals && library.find_segment(PT_TLS) == nullptr)
+    segments_.push_back({PT_TLS, PF_R, 0, 0, 0, 0, 0, 1});
   move_segment(PT_PHDR, reserve((segments_.size() + kAddedSegments) * sizeof(Elf64_Phdr)));
 }
 
@@ -52,7 +54,7 @@ void GraftTail::open_segment(std::uint32_t flags) {
 }
 
 GraftTail::Room GraftTail::reserve_zeros(std::uint64_t size, std::uint64_t alignment) {
-  if (alignment > kPage) throw NeedsLink("something is aligned to more than a page");
+  if (alignment > kPage) throw CannotGraft("something is aligned to more than a page");
   address_ = round_up(address_, alignment) + size;
   return {address_ - size, size};
 }
@@ -79,12 +81,14 @@ void GraftTail::move_section(std::string_view name, Room room, std::optional<std
   section.sh_info = info.value_or(section.sh_info);
 }
 
-void GraftTail::move_segment(std::uint32_t type, Room room) {
+void GraftTail::move_segment(std::uint32_t type, Room room,
+                             std::optional<std::uint64_t> alignment) {
   for (Elf64_Phdr& segment : segments_) {
     if (segment.p_type != type) continue;
     segment.p_vaddr = segment.p_paddr = room.address;
     segment.p_offset = offset_of(room.address);
     segment.p_filesz = segment.p_memsz = room.size;
+    segment.p_align = alignment.value_or(segment.p_align);
   }
 }
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "hot/graft_plan.h"
-#include "hot/graft_tail.h"
+#include "graft/graft_plan.h"
+#include "graft/graft_tail.h"
 
 namespace jaxstack {
 
@@ -41,7 +41,6 @@ class GraftTables {
   GraftTail::Room relocations_;
   GraftTail::Room frame_index_;
   GraftTail::Room dynamic_room_;
-  std::span<const std::int32_t> old_frame_index_;
 };
 
 // The distance between two addresses, as instructions and tables hold it.

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "hot/initializers.h"
-#include "hot/replacement.h"
+#include "graft/initializers.h"
+#include "graft/replacement.h"
 
 namespace jaxstack {
 
@@ -42,6 +42,9 @@ struct Piece {
     data,
     zeros,
     value,  // A variable's initial value, which goes where the variable is.
+    // The same two for thread-local variables, whose address is an offset in their block.
+    thread_data,
+    thread_value,
   };
 
   Kind kind = Kind::code;
@@ -52,6 +55,8 @@ struct Piece {
   std::uint64_t address = 0;
   std::vector<Reference> references = {};
   const Piece* common_frame = nullptr;  // For a function's frame, the entry that it shares.
+
+  bool is_thread_local() const { return kind == Kind::thread_data || kind == Kind::thread_value; }
 };
 
 // All that a graft adds to a library and changes in it, before it has addresses.
@@ -65,7 +70,6 @@ struct GraftPlan {
 
 // Takes all that the replaced functions, values and initialisers can reach and that the library
 // lacks, from the new objects or from others whose parts the linker dropped.
-GraftPlan plan_graft(const Runner& runner, const LinkJob& job, BaseLibrary& base,
-                     const Replacement& replacement);
+GraftPlan plan_graft(Baseline& baseline, const Replacement& replacement);
 
 }  // namespace jaxstack

@@ -23,7 +23,7 @@ class GraftTail {
   };
 
   // `names` are appended to the strings of .symtab. The first segment is open, for code.
-  GraftTail(const ElfFile& library, std::string names);
+  GraftTail(const ElfFile& library, std::string names, bool has_thread_locals);
 
   // Where the first of `names` is in that table.
   std::uint64_t names_index() const { return names_index_; }
@@ -40,7 +40,7 @@ class GraftTail {
              std::uint64_t copy_from = 0);
   // Says that a section of the library, if it has it, is now there.
   void move_section(std::string_view name, Room room, std::optional<std::uint32_t> info = {});
-  void move_segment(std::uint32_t type, Room room);
+  void move_segment(std::uint32_t type, Room room, std::optional<std::uint64_t> alignment = {});
   // Returns its index. There are at most four.
   std::uint16_t add_section(const std::string& name, std::uint32_t type, std::uint64_t flags,
                             Room room);

@@ -1,0 +1,241 @@
+#include "hot/link_baseline.h"
+
+#include <set>
+
+#include "graft/replacement.h"
+#include "hot/link_probe.h"
+#include "hot/replay.h"
+
+namespace jaxstack {
+
+void LinkBaseline::refuse_ungraftable(const LinkJob& job) {
+  BaseLibrary::refuse_ungraftable(ElfFile(job.library()));
+  // Each of these binds names, or lays the library out, in a way that the objects do not show.
+  if (const auto option = find_option(
+          job.action.arguments,
+          {"*-icf*", "!*-icf=none", "*-wrap[=,]*", "*-defsym*", "-T*", "*,-T*", "*--script*",
+           "*-dynamic-list*", "*-Bsymbolic-non-weak*", "*-export-dynamic-symbol*", "*,-x", "*,-x,*",
+           "*--discard-all*", "*-retain-symbols-file*", "*muldefs*", "*-allow-multiple-definition*",
+           "-fsanitize=*"}))
+    throw CannotGraft("it is linked with " + *option);
+}
+
+LinkBaseline::LinkBaseline(const Runner& runner, const LinkJob& job, const fs::path& symbols)
+    : runner_(runner), job_(job), library_(job.library(), symbols), index_(job) {
+  job.outputs.require_unchanged(job.step.output);
+  for (std::uint32_t i = 0; i < job.step.objects.size(); ++i) {
+    if (const auto found = job.replaced.find(job.step.objects[i]); found != job.replaced.end())
+      replaced_.push_back({i, &object(i), &new_objects_.emplace_back(found->second.file)});
+  }
+}
+
+const ObjectFile& LinkBaseline::object(std::uint32_t number) {
+  std::unique_ptr<ObjectFile>& object = objects_[number];
+  if (object) return *object;
+  const std::string& path = job_.step.objects.at(number);
+  job_.outputs.require_unchanged(path);
+  object = std::make_unique<ObjectFile>(job_.outputs.execution_root / path);
+  job_.outputs.require_unchanged(path);
+  return *object;
+}
+
+bool LinkBaseline::is_replaced(std::uint32_t number) const {
+  return std::any_of(replaced_.begin(), replaced_.end(),
+                     [&](const ReplacedObject& object) { return object.number == number; });
+}
+
+const Elf64_Sym* LinkBaseline::find_global(std::string_view name) {
+  if (const std::uint32_t place = library_.find_dynamic(name); place != 0)
+    return library_.imports(name) ? nullptr : &library_.dynamic_symbols()[place];
+  const IndexRows rows = library_.symbols(name);
+  if (rows.empty()) return nullptr;
+  // The linker makes local what it does not export, so it may look like a static of that name.
+  const Elf64_Sym& symbol = library_.symbol(rows[0]);
+  if (rows.size() > 1 || (ELF64_ST_VISIBILITY(symbol.st_other) != STV_HIDDEN &&
+                          count_mentions(name, Mention::local) != 0))
+    throw ambiguous_symbol(name);
+  return &symbol;
+}
+
+std::ptrdiff_t LinkBaseline::count_mentions(std::string_view name, Mention kind) const {
+  const IndexRows rows = index_.mentions(name);
+  return std::count_if(rows.begin(), rows.end(),
+                       [&](const IndexRow& row) { return mention_of(row) == kind; });
+}
+
+const LinkBaseline::Group& LinkBaseline::group_of(std::uint32_t object) {
+  const auto [found, is_new] = groups_.try_emplace(object);
+  Group& group = found->second;
+  const ObjectFile& file = this->object(object);
+  if (!is_new || file.source_name().empty()) return group;
+  const IndexRows candidates = library_.file_symbols(file.source_name());
+  for (const ObjectSymbol& symbol : file.symbols()) {
+    if (!symbol.is_strong() || !symbol.is_defined) continue;
+    const IndexRows rows = library_.symbols(symbol.name);
+    if (rows.size() != 1 || !library_.tells_origin(rows[0]) ||
+        count_mentions(symbol.name, Mention::local) != 0 ||
+        count_mentions(symbol.name, Mention::definition) != 1)
+      continue;
+    const auto is_it = [&](const IndexRow& row) { return row.detail == rows[0].detail; };
+    if (std::any_of(candidates.begin(), candidates.end(), is_it))
+      return group = {rows[0].detail, true, true};
+  }
+  if (candidates.empty()) return group = {0, true, false};
+  if (candidates.size() == 1 && count_mentions(file.source_name(), Mention::source) == 1)
+    group = {candidates[0].detail, true, false};
+  return group;
+}
+
+std::optional<std::uint64_t> LinkBaseline::find_local(std::uint32_t object,
+                                                      const ObjectSymbol& symbol) {
+  const IndexRows rows = library_.symbols(symbol.name);
+  if (rows.empty()) return std::nullopt;
+  const Group& group = group_of(object);
+  if (!group.is_known) throw ambiguous_symbol(this->object(object).source_name());
+  std::optional<std::uint64_t> found;
+  for (const IndexRow& row : rows) {
+    if (group.number == 0 || row.detail != group.number) continue;
+    if (std::exchange(found, library_.symbol(row).st_value)) throw ambiguous_symbol(symbol.name);
+  }
+  return found;
+}
+
+bool LinkBaseline::may_be_from(std::uint32_t object, const ObjectSymbol& symbol) {
+  const Elf64_Sym* kept = find_global(symbol.name);
+  if (kept == nullptr) return false;
+  if (symbol.is_strong()) return true;
+  if (kept->st_size != symbol.size) return false;
+  const IndexRows rows = library_.symbols(symbol.name);
+  const Group& group = group_of(object);
+  return !group.has_globals || rows.size() != 1 || rows[0].detail == group.number ||
+         !library_.tells_origin(rows[0]);
+}
+
+std::uint32_t LinkBaseline::file_number(std::uint32_t object) {
+  const std::uint32_t number = group_of(object).number;
+  if (number == 0)
+    throw CannotGraft(this->object(object).source_name(), "has no known place in the link");
+  return number;
+}
+
+Baseline::Others LinkBaseline::others_of(std::string_view name) {
+  Others others;
+  for (const IndexRow& row : index_.mentions(name)) {
+    if (is_replaced(row.index)) continue;
+    const Mention mention = mention_of(row);
+    others.refer |= mention == Mention::reference || mention == Mention::weak_reference;
+    others.define |= mention == Mention::definition || mention == Mention::weak_definition;
+    others.define_strongly |= mention == Mention::definition;
+  }
+  return others;
+}
+
+std::optional<std::uint32_t> LinkBaseline::definer_of(std::string_view name) const {
+  std::vector<IndexRow> staying;
+  for (const IndexRow& row : index_.mentions(name)) {
+    if (!is_replaced(row.index)) staying.push_back(row);
+  }
+  return first_definer(staying);
+}
+
+std::optional<Definition> LinkBaseline::other_definition(std::string_view name) {
+  const std::optional<std::uint32_t> number = definer_of(name);
+  if (!number) return std::nullopt;
+  for (const ObjectSymbol& symbol : object(*number).symbols()) {
+    if (symbol.is_global() && symbol.section != 0 && symbol.type != STT_GNU_IFUNC &&
+        symbol.name == name)
+      return Definition{&object(*number), &symbol, *number};
+  }
+  throw CannotGraft(name, "is no plain function or variable");
+}
+
+// `others_of` knows all users, but for the members of an archive that Bazel did not make.
+std::map<std::string_view, Strings> LinkBaseline::users_of(const std::vector<Definition>& gone) {
+  std::map<std::string_view, Strings> users;
+  for (const Definition& each : gone) {
+    if (job_.step.has_foreign_archives) users[each.symbol->name];
+  }
+  return users;
+}
+
+void LinkBaseline::check_link(const Replacement& replacement) {
+  check_dropped_references(replacement);
+  check_linked_objects(replacement);
+}
+
+// The library would go on importing what nothing may define, or holding an archive's member.
+void LinkBaseline::check_dropped_references(const Replacement& replacement) {
+  const Elf64_Shdr* numbers = library_.elf().find_section(".gnu.version");
+  for (const std::string_view name : replacement.dropped_references()) {
+    if (const Others others = others_of(name); others.define || others.refer) continue;
+    const bool is_provided =
+        !library_.imports(name)
+            ? !job_.step.has_foreign_archives
+            : numbers != nullptr &&
+                  library_.file().items<std::uint16_t>(
+                      numbers->sh_offset + 2 * std::uint64_t{library_.find_dynamic(name)}, 1)[0] >
+                      VER_NDX_GLOBAL;
+    if (!is_provided) throw CannotGraft(name, "is no longer used");
+  }
+}
+
+// A linker takes an archive's member, with its initialisers and exports, only if it is needed.
+void LinkBaseline::check_linked_objects(const Replacement& replacement) const {
+  const std::vector<bool>& are_lazy = job_.step.are_lazy;
+  std::map<std::uint32_t, std::set<std::uint32_t>> new_needs;
+  for (const ReplacedObject& object : replaced_) {
+    std::set<std::uint32_t>& needs = new_needs[object.number];
+    for (const ObjectSymbol& symbol : object.new_object->symbols()) {
+      if (symbol.is_defined || !symbol.is_strong()) continue;
+      if (const Definition* now = replacement.new_definition(symbol.name)) {
+        needs.insert(now->number);
+      } else if (const auto definer = definer_of(symbol.name)) {
+        needs.insert(*definer);
+      }
+    }
+  }
+  const auto linked = [&](bool is_after) {
+    std::vector<bool> is_linked(are_lazy.size());
+    std::vector<std::uint32_t> waiting;
+    for (std::uint32_t i = 0; i < are_lazy.size(); ++i) {
+      if (!are_lazy[i]) waiting.push_back(i);
+    }
+    while (!waiting.empty()) {
+      const std::uint32_t object = waiting.back();
+      waiting.pop_back();
+      if (is_linked.at(object)) continue;
+      is_linked[object] = true;
+      if (is_after && new_needs.contains(object)) {
+        waiting.insert(waiting.end(), new_needs[object].begin(), new_needs[object].end());
+      } else {
+        for (const IndexRow& row : index_.needs_of(object)) waiting.push_back(row.index);
+      }
+    }
+    return is_linked;
+  };
+  const std::vector<bool> before = linked(false);
+  const std::vector<bool> after = linked(true);
+  for (std::uint32_t i = 0; i < before.size(); ++i) {
+    if (before[i] == after[i] && (before[i] || !is_replaced(i))) continue;
+    throw CannotGraft(fmt::format("{} {}", fs::path(job_.step.objects[i]).filename().string(),
+                                  after[i]    ? "is needed now"
+                                  : before[i] ? "is no longer needed"
+                                              : "may not be in it"));
+  }
+}
+
+std::map<std::string, DynamicSymbol> LinkBaseline::ask_link(const Questions& questions) {
+  std::map<std::string, DynamicSymbol> answers = probe_link(runner_, job_, questions);
+  require_provided(runner_, job_, answers);
+  return answers;
+}
+
+bool LinkBaseline::drops_unused_code() const {
+  return find_option(job_.action.arguments, {"*--gc-sections*"}).has_value();
+}
+
+bool LinkBaseline::binds_functions() const {
+  return find_option(job_.action.arguments, {"*-Bsymbolic-functions*"}).has_value();
+}
+
+}  // namespace jaxstack
