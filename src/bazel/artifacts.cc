@@ -46,6 +46,13 @@ Inputs digests_of(Stamps stamps) {
   return stamps;
 }
 
+Strings changed_inputs(const Inputs& before, const Artifacts& artifacts) {
+  std::set<std::string> changed = artifacts.unmade;
+  for (std::string& input : differing_keys(before, artifacts.digests))
+    changed.insert(std::move(input));
+  return {changed.begin(), changed.end()};
+}
+
 bool is_packing_command(const std::string& input) { return input.ends_with(".jaxstack_command"); }
 
 bool could_be_library(const std::string& input) {

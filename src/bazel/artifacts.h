@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 
 #include "bazel/build_events.h"
@@ -72,7 +73,7 @@ struct FinishedLibrary {
   HotLibrary note;
 };
 
-// Everything that goes into one wheel, as Bazel has just built it or the hot path is to.
+// Everything that goes into one wheel, as Bazel or the hot path has just made it.
 struct Artifacts {
   Knowledge knowledge = Knowledge::built;
   Provenance provenance = {};
@@ -83,10 +84,18 @@ struct Artifacts {
   std::int64_t built_at = 0;
   // How the libraries that Bazel has changed are linked, by input. Any other file has no entry.
   std::map<std::string, SearchPath> search_paths = {};
+  // These stand in for `files`, by input. Each one's entry in `digests` is its own SHA-256.
+  std::map<std::string, FinishedLibrary> finished = {};
+  // Libraries that an edit reaches and that were not made, so that their digests are from before
+  // it. Only a dry run leaves one of the payload so.
+  std::set<std::string> unmade = {};
 };
 
 // The stamps as they stand among the inputs.
 Inputs digests_of(Stamps stamps);
+
+// The inputs that are not as `before` has them, in order.
+Strings changed_inputs(const Inputs& before, const Artifacts& artifacts);
 
 // Whether an input stands for the packing command itself.
 bool is_packing_command(const std::string& input);

@@ -51,11 +51,22 @@ void start_work_ahead(const Runner& runner, const Workspace& workspace, HotPlan&
   prepare_grafts_later(runner, folders, jobs);
 }
 
+// The digest of the input from which the environment has its library; "" if that was changed there.
+std::string intact_digest(const Receipt& receipt, const Installed& installed,
+                          const std::string& input) {
+  const auto is_changed = [&](const Library& library) {
+    return library.input == input && contains(installed.details, library.path);
+  };
+  return std::any_of(receipt.payload.begin(), receipt.payload.end(), is_changed)
+             ? ""
+             : receipt.inputs.at(input);
+}
+
 // The refresh has done its job by then. The next one meets the same trouble if it still matters.
 void without_failing(const std::function<void()>& work) {
   try {
     work();
-  } catch (const std::runtime_error&) {
+  } catch (const std::exception&) {
     throw_if_interrupted();
   }
 }
@@ -87,16 +98,18 @@ HotBuild::HotBuild(const Runner& runner, const Workspace& workspace,
     : runner_(runner),
       workspace_(workspace),
       timings_(timings),
-      plan_(runner, workspace, specs, true) {}
-
-std::string HotBuild::digest_of(const PlannedLibrary& library, const std::string& built) const {
-  std::string parts = built;
-  for (const auto& [path, object] : library.job.replaced)
-    parts += fmt::format(" {} {}", path, object.digest);
-  return fmt::format("hot-{}-{}", workspace_.settings.hot.optimize ? "O" : "O0", sha256(parts));
+      plan_(runner, workspace, specs, true),
+      report_{Way::none,
+              plan_.compiles().empty() ? "the compiled sources are as Bazel last built them"
+                                       : "the installed libraries have these objects",
+              {},
+              workspace.settings.hot.optimize} {
+  for (const auto& entry : plan_.compiles()) {
+    if (!contains(report_.files, entry.second.shown)) report_.files.push_back(entry.second.shown);
+  }
 }
 
-std::vector<Artifacts> HotBuild::artifacts() const {
+std::vector<Artifacts> HotBuild::outline() const {
   std::vector<Artifacts> all;
   for (const HotPlan::Wheel& wheel : plan_.wheels()) {
     Artifacts& artifacts = all.emplace_back(wheel.build.artifacts);
@@ -105,8 +118,7 @@ std::vector<Artifacts> HotBuild::artifacts() const {
     artifacts.provenance.sources =
         states_for(workspace_, *wheel.spec->wheel, plan_.sources().states());
     artifacts.digests.merge(digests_of(artifacts.stamps = wheel.spec->stamps));
-    for (const auto& [input, library] : wheel.libraries)
-      artifacts.digests[input] = digest_of(*library, artifacts.digests[input]);
+    for (const auto& entry : wheel.libraries) artifacts.unmade.insert(entry.first);
   }
   return all;
 }
@@ -155,57 +167,70 @@ void HotBuild::compile() {
   }
 }
 
-HotLibrary HotBuild::make(const PlannedLibrary& library, NewContent& content,
-                          HotReport& report) const {
-  const MadeLibrary made = make_library(
-      runner_, library.job, std::get<LibraryCopy>(content).search_path, graft_obstacle_of(library));
-  content = made.file;
-  if (made.way > report.way) {
-    report.way = made.way;
-    report.reason =
+// Makes nothing if what it would make is what was made last, and that is installed.
+FinishedLibrary HotBuild::make(const PlannedLibrary& library, const std::string& built_digest,
+                               const SearchPath& search_path, const std::string& installed_digest) {
+  constexpr int kMadeVersion = 1;
+  FinishedLibrary finished = {{}, installed_digest, {false, {}, report_.is_optimized}};
+  for (const PlannedCompile* compile : library.compiles)
+    finished.note.files.push_back(compile->shown);
+  std::string key = JAXSTACK_VERSION " " + built_digest;
+  for (const auto& [path, object] : library.job.replaced)
+    key += fmt::format(" {} {}", path, object.digest);
+  key = sha256(key);
+  // Each wheel may give the library a search path of its own.
+  const fs::path record =
+      library.job.folder /
+      fmt::format("made-{}.json",
+                  sha256(to_line({search_path.tag, search_path.value})).substr(0, 8));
+  if (const std::optional<Json> last = load_state(record, kMadeVersion);
+      last && last->value("key", "") == key && last->at("sha256") == installed_digest) {
+    finished.note.is_grafted = last->at("is_grafted");
+    return finished;
+  }
+
+  const MadeLibrary made =
+      make_library(runner_, library.job, search_path, graft_obstacle_of(library));
+  finished.file = made.file.file;
+  finished.sha256 = made.file.sha256;
+  finished.note.is_grafted = made.way == Way::graft;
+  save_state(record, kMadeVersion,
+             {{"key", key}, {"sha256", finished.sha256}, {"is_grafted", finished.note.is_grafted}});
+  if (made.way > report_.way) {
+    report_.way = made.way;
+    report_.reason =
         made.way == Way::graft
             ? "all that changed is in " +
                   std::string(plan_.compiles().size() == 1 ? "that object" : "those objects")
             : fmt::format("in {}, {}", library.job.name(), made.reason);
   }
-  HotLibrary note = {made.way == Way::graft, {}, report.is_optimized};
-  for (const PlannedCompile* compile : library.compiles) note.files.push_back(compile->shown);
-  return note;
+  return finished;
 }
 
-HotReport HotBuild::make_libraries(std::vector<ChangeSet>& changes,
-                                   const std::vector<InspectedWheel>& present) {
-  HotReport report = {Way::none,
-                      plan_.compiles().empty() ? "the compiled sources are as Bazel last built them"
-                                               : "the installed libraries have these objects",
-                      {},
-                      workspace_.settings.hot.optimize};
-  for (const auto& entry : plan_.compiles()) {
-    if (!contains(report.files, entry.second.shown)) report.files.push_back(entry.second.shown);
-  }
-  for (std::size_t i = 0; i < changes.size(); ++i) {
+std::vector<Artifacts> HotBuild::finish(const std::vector<InspectedWheel>& present) {
+  std::vector<Artifacts> all = outline();
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    Artifacts& artifacts = all[i];
     const HotPlan::Wheel& wheel = plan_.wheels()[i];
-    const Artifacts& built = wheel.build.artifacts;
-    Receipt& receipt = changes[i].receipt;
-    const std::optional<Receipt>& earlier =
-        std::find_if(present.begin(), present.end(), [&](const InspectedWheel& each) {
-          return each.recipe == wheel.spec->wheel;
-        })->receipt;
+    const InspectedWheel& there =
+        *std::find_if(present.begin(), present.end(),
+                      [&](const InspectedWheel& each) { return each.recipe == wheel.spec->wheel; });
+    const Receipt& receipt = there.receipt.value();
     for (const Library& library : receipt.payload) {
-      const auto planned = wheel.libraries.find(library.input);
-      const auto file = changes[i].files.find(library.path);
-      if (file == changes[i].files.end()) {
-        if (planned != wheel.libraries.end())
-          receipt.provenance.hot[library.path] = earlier.value().provenance.hot.at(library.path);
-      } else if (planned == wheel.libraries.end()) {
-        BuildOutputs{built.provenance.execution_root, built.built_at}.require_unchanged(
-            built.files.at(library.input).path);
-      } else if (std::holds_alternative<LibraryCopy>(file->second)) {
-        receipt.provenance.hot[library.path] = make(*planned->second, file->second, report);
+      const std::string& input = library.input;
+      const std::string installed = intact_digest(receipt, there.installed, input);
+      std::string& digest = artifacts.digests.at(input);
+      if (artifacts.unmade.erase(input) != 0) {
+        digest = (artifacts.finished[input] =
+                      make(*wheel.libraries.at(input), digest, library.packaged, installed))
+                     .sha256;
+      } else if (digest != installed && !artifacts.finished.contains(input)) {
+        BuildOutputs{artifacts.provenance.execution_root, artifacts.built_at}.require_unchanged(
+            artifacts.files.at(input).path);
       }
     }
   }
-  return report;
+  return all;
 }
 
 void HotBuild::look_ahead() {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "hot/hot_plan.h"
-#include "install/change_set.h"
+#include "install/inspection.h"
 #include "util/timings.h"
 
 namespace jaxstack {
@@ -29,14 +29,15 @@ class HotBuild {
   HotBuild(const Runner& runner, const Workspace& workspace, const std::vector<BuildSpec>& specs,
            Timings& timings);
 
-  // In the order of the specs. A library's digest stands for what it is to be made from, and
-  // before `compile` only says that it changes.
-  std::vector<Artifacts> artifacts() const;
+  // The Artifacts before any work, in the order of the specs: each library that the edits reach is
+  // `unmade`.
+  std::vector<Artifacts> outline() const;
   // A dry run prints the commands.
   void compile();
-  // Makes each hot library that the changes copy, and notes those in their receipts.
-  HotReport make_libraries(std::vector<ChangeSet>& changes,
-                           const std::vector<InspectedWheel>& present);
+  // The Artifacts with each of those libraries that its wheel packs. Call it after `compile`.
+  // `present` has what the environment holds of each wheel.
+  std::vector<Artifacts> finish(const std::vector<InspectedWheel>& present);
+  const HotReport& report() const { return report_; }
   // Starts the background work that makes the next edit quick.
   void look_ahead();
 
@@ -45,13 +46,14 @@ class HotBuild {
                          const std::vector<BuildSpec>& specs);
 
  private:
-  std::string digest_of(const PlannedLibrary& library, const std::string& built) const;
-  HotLibrary make(const PlannedLibrary& library, NewContent& content, HotReport& report) const;
+  FinishedLibrary make(const PlannedLibrary& library, const std::string& built_digest,
+                       const SearchPath& search_path, const std::string& installed_digest);
 
   const Runner& runner_;
   const Workspace& workspace_;
   Timings& timings_;
   HotPlan plan_;
+  HotReport report_;
 };
 
 }  // namespace jaxstack

@@ -27,7 +27,8 @@ std::string Reason::describe() const {
       break;
   }
   constexpr std::array kVerbs = {" is new", " is gone", " changed",
-                                 " is linked with another RUNPATH"};
+                                 " is linked with another RUNPATH",
+                                 " has just changed in the environment"};
   Strings clauses;
   for (const InputChange& change : inputs)
     clauses.push_back(short_name(change.input) + kVerbs.at(static_cast<std::size_t>(change.kind)));

@@ -13,7 +13,7 @@ namespace jaxstack {
 
 // One input that keeps a wheel from being patched.
 struct InputChange {
-  enum class Kind : std::uint8_t { added, removed, changed, relinked };
+  enum class Kind : std::uint8_t { added, removed, changed, relinked, displaced };
 
   std::string input;
   Kind kind = Kind::changed;
@@ -42,7 +42,7 @@ struct Reason {
   std::string describe() const;
 };
 
-// A library in Bazel's output folder, which gets a search path on its way.
+// A library, mostly in Bazel's output folder, which gets a search path on its way.
 struct LibraryCopy {
   fs::path file;
   std::string digest;

@@ -63,16 +63,17 @@ std::optional<InputChange> obstacle_in(const std::string& input, const Receipt& 
   using enum InputChange::Kind;
   if (!receipt.inputs.contains(input)) return InputChange{input, added};
   if (!artifacts.digests.contains(input)) return InputChange{input, removed};
-  const auto library = std::find_if(receipt.payload.begin(), receipt.payload.end(),
-                                    [&](const Library& known) { return known.input == input; });
-  if (library == receipt.payload.end()) {
+  const Library* library = receipt.library_from(input);
+  if (library == nullptr) {
     const bool is_harmless =
         could_be_library(input) && installed.generated &&
         is_left_out(input, receipt, *installed.generated, installed.other_payload);
     return is_harmless ? std::nullopt : std::optional(InputChange{input, changed});
   }
   const auto linked = artifacts.search_paths.find(input);
-  if (linked == artifacts.search_paths.end()) return InputChange{input, changed};
+  if (linked == artifacts.search_paths.end())
+    return artifacts.finished.contains(input) ? std::nullopt
+                                              : std::optional(InputChange{input, changed});
   // There is no telling what the packaging makes of another search path.
   return linked->second == library->linked ? std::nullopt
                                            : std::optional(InputChange{input, relinked});
@@ -81,7 +82,7 @@ std::optional<InputChange> obstacle_in(const std::string& input, const Receipt& 
 Reason reason_in_inputs(const Receipt& receipt, const Installed& installed,
                         const Artifacts& artifacts, bool stamps_are_met) {
   Reason reason;
-  for (const std::string& input : differing_keys(receipt.inputs, artifacts.digests)) {
+  for (const std::string& input : changed_inputs(receipt.inputs, artifacts)) {
     if (stamps_are_met && artifacts.stamps.contains(input)) continue;
     if (is_packing_command(input)) {
       reason.cause = Cause::packaging_changed;
@@ -93,6 +94,42 @@ Reason reason_in_inputs(const Receipt& receipt, const Installed& installed,
   return reason;
 }
 
+bool is_installed(const Library& library, const Receipt& receipt, const Installed& installed,
+                  const Artifacts& artifacts) {
+  const std::string& input = library.input;
+  return artifacts.digests.at(input) == receipt.inputs.at(input) &&
+         !artifacts.unmade.contains(input) && !contains(installed.details, library.path);
+}
+
+// The finished libraries that came without a file, and that the environment no longer holds.
+Reason reason_in_finished(const Receipt& receipt, const Installed& installed,
+                          const Artifacts& artifacts) {
+  Reason reason;
+  for (const Library& library : receipt.payload) {
+    const auto finished = artifacts.finished.find(library.input);
+    if (finished != artifacts.finished.end() && finished->second.file.empty() &&
+        !is_installed(library, receipt, installed, artifacts))
+      reason.inputs.push_back({library.input, InputChange::Kind::displaced});
+  }
+  if (!reason.inputs.empty()) reason.cause = Cause::inputs_changed;
+  return reason;
+}
+
+NewContent content_for(const Library& library, const Receipt& receipt, const Artifacts& artifacts) {
+  const std::string& digest = artifacts.digests.at(library.input);
+  if (artifacts.unmade.contains(library.input)) return StagedFile();
+  const auto finished = artifacts.finished.find(library.input);
+  if (finished == artifacts.finished.end()) {
+    const BuiltFile& built = artifacts.files.at(library.input);
+    return LibraryCopy{built.path, digest, artifacts.digests_are_sha256 || built.digest.empty(),
+                       artifacts.built_at, library.packaged};
+  }
+  // A wheel may have it under several names, and the file can be renamed only to one.
+  if (receipt.library_from(library.input) == &library)
+    return StagedFile{finished->second.file, digest};
+  return LibraryCopy{finished->second.file, digest, true, 0, library.packaged};
+}
+
 ChangeSet::Kind kind_by_files(const ChangeSet& change) {
   return change.files.empty() && change.removed.empty() ? ChangeSet::Kind::keep
                                                         : ChangeSet::Kind::replace_files;
@@ -100,31 +137,36 @@ ChangeSet::Kind kind_by_files(const ChangeSet& change) {
 
 }  // namespace
 
+Reason reason_for_whole_wheel(const std::optional<Receipt>& receipt, const Installed& installed,
+                              const Artifacts& artifacts, Extent extent) {
+  Reason reason = reason_apart_from_inputs(receipt, installed, artifacts, extent);
+  if (!receipt || reason.cause != Cause::none || artifacts.knowledge == Knowledge::unbuilt)
+    return reason;
+  reason = reason_in_inputs(*receipt, installed, artifacts,
+                            files_for_stamps(*receipt, installed, artifacts).has_value());
+  return reason.cause != Cause::none ? reason : reason_in_finished(*receipt, installed, artifacts);
+}
+
 ChangeSet decide(const std::string& wheel, const std::optional<Receipt>& receipt,
                  const Installed& installed, const Artifacts& artifacts, Extent extent) {
   ChangeSet change = {wheel, ChangeSet::Kind::install_wheel,
-                      reason_apart_from_inputs(receipt, installed, artifacts, extent)};
+                      reason_for_whole_wheel(receipt, installed, artifacts, extent)};
   if (!receipt || change.reason.cause != Cause::none) return change;
   if (artifacts.knowledge == Knowledge::unbuilt) return {wheel, ChangeSet::Kind::up_to_bazel};
   const std::optional<GeneratedFiles> texts = files_for_stamps(*receipt, installed, artifacts);
-  change.reason = reason_in_inputs(*receipt, installed, artifacts, texts.has_value());
-  if (!texts || change.reason.cause != Cause::none) return change;
+  if (!texts) return change;
 
   change.files.insert(texts->begin(), texts->end());
-  for (const Library& library : receipt->payload) {
-    const std::string& digest = artifacts.digests.at(library.input);
-    if (digest == receipt->inputs.at(library.input) && !contains(installed.details, library.path))
-      continue;
-    const BuiltFile& built = artifacts.files.at(library.input);
-    change.files.emplace(
-        library.path,
-        LibraryCopy{built.path, digest, artifacts.digests_are_sha256 || built.digest.empty(),
-                    artifacts.built_at, library.packaged});
-  }
-  change.kind = kind_by_files(change);
   change.receipt = *receipt;
   change.receipt.provenance = artifacts.provenance;
   change.receipt.inputs = artifacts.digests;
+  for (const Library& library : receipt->payload) {
+    if (!is_installed(library, *receipt, installed, artifacts))
+      change.files.emplace(library.path, content_for(library, *receipt, artifacts));
+    if (const auto made = artifacts.finished.find(library.input); made != artifacts.finished.end())
+      change.receipt.provenance.hot[library.path] = made->second.note;
+  }
+  change.kind = kind_by_files(change);
   return change;
 }
 

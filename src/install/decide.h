@@ -12,6 +12,10 @@ namespace jaxstack {
 // How much of a wheel the user wants installed.
 enum class Extent : std::uint8_t { least, whole };
 
+// Why `decide` would install the whole wheel; its cause is `none` if it would not.
+Reason reason_for_whole_wheel(const std::optional<Receipt>& receipt, const Installed& installed,
+                              const Artifacts& artifacts, Extent extent = Extent::least);
+
 // The least change after which the environment holds what the artifacts' wheel would install.
 // Reads and writes nothing.
 ChangeSet decide(const std::string& wheel, const std::optional<Receipt>& receipt,

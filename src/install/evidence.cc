@@ -66,10 +66,9 @@ void gather_evidence(InspectedWheel& wheel, Artifacts& artifacts,
   Receipt& receipt = *wheel.receipt;
   if (!receipt.names_repositories) name_repositories(receipt, artifacts, site_packages);
   bool only_payload = true;
-  for (const std::string& input : differing_keys(receipt.inputs, artifacts.digests)) {
+  for (const std::string& input : changed_inputs(receipt.inputs, artifacts)) {
     const auto built = artifacts.files.find(input);
-    if (std::none_of(receipt.payload.begin(), receipt.payload.end(),
-                     [&](const Library& library) { return library.input == input; })) {
+    if (receipt.library_from(input) == nullptr) {
       only_payload = false;
     } else if (built != artifacts.files.end() && ElfFile::is_elf(built->second.path)) {
       artifacts.search_paths[input] = ElfFile(built->second.path).search_path();

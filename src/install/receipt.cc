@@ -42,6 +42,12 @@ bool Receipt::in_payload(const std::string& path) const {
                      [&](const Library& library) { return library.path == path; });
 }
 
+const Library* Receipt::library_from(const std::string& input) const {
+  const auto found = std::find_if(payload.begin(), payload.end(),
+                                  [&](const Library& library) { return library.input == input; });
+  return found == payload.end() ? nullptr : &*found;
+}
+
 std::map<std::string, std::string> Receipt::contents() const {
   std::map<std::string, std::string> digests;
   for (const auto& [path, file] : files) digests.emplace_hint(digests.end(), path, file.sha256);

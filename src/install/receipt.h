@@ -48,6 +48,8 @@ struct Receipt {
 
   // Whether that installed file is a library that may be replaced by itself.
   bool in_payload(const std::string& path) const;
+  // The first library of the payload that is made from this input; null if none is.
+  const Library* library_from(const std::string& input) const;
   // The SHA-256 of each file, by path.
   std::map<std::string, std::string> contents() const;
   bool operator==(const Receipt&) const = default;

@@ -97,10 +97,10 @@ class Refresh {
   }
 
  private:
-  // Runs between deciding and committing, and may put other content into the changes.
-  using Maker = std::function<void(std::vector<ChangeSet>&, const std::vector<InspectedWheel>&)>;
+  // The hot path only ever replaces libraries.
+  enum class Packing : std::uint8_t { allowed, needs_bazel };
 
-  std::vector<Receipt> install(std::vector<Artifacts> artifacts, const Maker& make = {}) {
+  std::vector<Receipt> install(std::vector<Artifacts> artifacts, Packing packing) {
     noted_.wait();
     // Only now, since the build may have taken an hour.
     timings_.enter("wait");
@@ -108,7 +108,12 @@ class Refresh {
     timings_.enter("install");
     std::vector<InspectedWheel> wheels = inspect_all();
     std::vector<ChangeSet> changes = decide_all(wheels, artifacts);
-    if (make) make(changes, wheels);
+    if (packing == Packing::needs_bazel) {
+      for (const ChangeSet& change : changes) {
+        if (change.kind == ChangeSet::Kind::install_wheel)
+          refuse_whole_wheel(change.wheel, change.reason);
+      }
+    }
     note_idle_edits(runner_, wheels, changes);
     std::vector<Receipt> receipts = commit(
         workspace_, python_, EnvironmentWriter(runner_, workspace_), std::move(wheels), changes,
@@ -118,58 +123,51 @@ class Refresh {
   }
 
   std::vector<Receipt> install_built() {
-    return install(builder_.build(specs_, [this](const BuildSpec& spec, const Artifacts& built) {
+    const auto is_proved = [this](const BuildSpec& spec, const Artifacts& built) {
       const std::optional<Receipt>& receipt = stored_.at(spec.wheel);
       // The hot path has asked for a build that it can start from.
       return goal_ != Goal::hot && receipt && receipt->provenance.settled &&
              receipt->inputs == built.digests &&
              receipt->provenance.sources == built.provenance.sources;
-    }));
+    };
+    return install(builder_.build(specs_, is_proved), Packing::allowed);
   }
 
-  // The hot path only ever replaces libraries.
-  static void refuse_whole_wheels(const std::vector<ChangeSet>& changes) {
-    for (const ChangeSet& change : changes) {
-      if (change.kind == ChangeSet::Kind::install_wheel)
-        throw NeedsBazel(
-            fmt::format("{} needs its whole wheel: {}", change.wheel, change.reason.describe()));
-    }
+  [[noreturn]] static void refuse_whole_wheel(const std::string& wheel, const Reason& reason) {
+    throw NeedsBazel(fmt::format("{} needs its whole wheel: {}", wheel, reason.describe()));
   }
 
-  // What would change, if every compile gave a new object.
-  std::vector<ChangeSet> foresee(const HotBuild& hot) {
-    std::vector<InspectedWheel> wheels = inspect_all();
-    for (const BuildSpec& spec : specs_) {
-      const std::optional<Receipt>& receipt = stored_.at(spec.wheel);
-      if (receipt && !receipt->names_repositories)
+  // Asked before compiling, which would then be in vain.
+  void refuse_whole_wheels(std::vector<InspectedWheel>& wheels,
+                           std::vector<Artifacts> outline) const {
+    for (std::size_t i = 0; i < specs_.size(); ++i) {
+      InspectedWheel& wheel = wheel_of(specs_[i], wheels);
+      if (wheel.receipt && !wheel.receipt->names_repositories)
         throw NeedsBazel("an earlier release made the receipt");
+      gather_evidence(wheel, outline[i], wheels, python_.site_packages);
+      const Reason reason = reason_for_whole_wheel(wheel.receipt, wheel.installed, outline[i]);
+      if (reason.cause != Reason::Cause::none) refuse_whole_wheel(wheel.recipe->name, reason);
     }
-    std::vector<Artifacts> artifacts = hot.artifacts();
-    std::vector<ChangeSet> changes = decide_all(wheels, artifacts);
-    refuse_whole_wheels(changes);
-    return changes;
   }
 
   void rehearse_hot() {
     HotBuild hot(runner_, workspace_, specs_, timings_);
-    const std::vector<ChangeSet> changes = foresee(hot);
+    std::vector<InspectedWheel> wheels = inspect_all();
+    std::vector<Artifacts> outline = hot.outline();
+    refuse_whole_wheels(wheels, outline);
     hot.compile();
-    for (const ChangeSet& change : changes) runner_.skips(change.describe());
+    for (const ChangeSet& change : decide_all(wheels, outline)) runner_.skips(change.describe());
   }
 
   std::vector<Receipt> try_hot() {
     timings_.enter("setup");
     HotBuild hot(runner_, workspace_, specs_, timings_);
-    foresee(hot);
+    std::vector<InspectedWheel> wheels = inspect_all();
+    refuse_whole_wheels(wheels, hot.outline());
     hot.compile();
-    std::vector<Receipt> receipts =
-        install(hot.artifacts(), [&](auto& changes, const auto& wheels) {
-          refuse_whole_wheels(changes);
-          timings_.enter("link");
-          hot_report_ = hot.make_libraries(changes, wheels);
-          timings_.enter("install");
-          runner_.console().note(hot_report_->describe());
-        });
+    std::vector<Receipt> receipts = install(hot.finish(wheels), Packing::needs_bazel);
+    hot_report_ = hot.report();
+    runner_.console().note(hot_report_->describe());
     hot.look_ahead();
     return receipts;
   }
@@ -200,12 +198,15 @@ class Refresh {
     return wheels;
   }
 
+  InspectedWheel& wheel_of(const BuildSpec& spec, std::vector<InspectedWheel>& wheels) const {
+    return wheels.at(static_cast<std::size_t>(spec.wheel - workspace_.recipe.wheels.data()));
+  }
+
   std::vector<ChangeSet> decide_all(std::vector<InspectedWheel>& wheels,
                                     std::vector<Artifacts>& artifacts) {
     std::vector<ChangeSet> changes;
     for (std::size_t i = 0; i < specs_.size(); ++i) {
-      InspectedWheel& wheel =
-          wheels.at(static_cast<std::size_t>(specs_[i].wheel - workspace_.recipe.wheels.data()));
+      InspectedWheel& wheel = wheel_of(specs_[i], wheels);
       artifacts[i].provenance.patches = patches_;
       gather_evidence(wheel, artifacts[i], wheels, python_.site_packages);
       const ChangeSet& change =

@@ -64,6 +64,40 @@ TEST_F(Decide, ALibraryThatIsNotPackedNeedsNothing) {
   EXPECT_EQ(decided().kind, ChangeSet::Kind::keep);
 }
 
+TEST_F(Decide, AFinishedLibraryIsRenamedIntoPlaceAndNoted) {
+  const HotLibrary note = {true, {"a.cc"}, false};
+  receipt.inputs["bin/a.so"] = "hot-O0-of-the-last-release";
+  receipt.payload.push_back({"bin/a.so", "p/a.so.1", {}, {29, "$ORIGIN/.."}});
+  artifacts.search_paths.clear();
+  artifacts.finished["bin/a.so"] = {"/hot/new-0", artifacts.digests["bin/a.so"] = "ff", note};
+  const ChangeSet change = decided();
+  const auto staged = std::get<StagedFile>(change.files.at("p/a.so"));
+  const auto copy = std::get<LibraryCopy>(change.files.at("p/a.so.1"));
+  EXPECT_EQ(std::tuple(staged.file, staged.sha256), std::tuple("/hot/new-0", "ff"));
+  EXPECT_EQ(std::tuple(copy.file, copy.search_path.value), std::tuple("/hot/new-0", "$ORIGIN/.."));
+  EXPECT_EQ(change.receipt.inputs.at("bin/a.so"), "ff");
+  EXPECT_EQ(change.receipt.provenance.hot.at("p/a.so"), note);
+}
+
+TEST_F(Decide, AFinishedLibraryWithoutAFileMustStillBeInstalled) {
+  artifacts.finished["bin/a.so"] = {{}, artifacts.digests["bin/a.so"] = "ff", {true, {"a.cc"}}};
+  EXPECT_EQ(reason(), "bin/a.so has just changed in the environment");
+  receipt.inputs["bin/a.so"] = "ff";
+  EXPECT_EQ(decided().kind, ChangeSet::Kind::keep);
+  EXPECT_THAT(keys_of(decided().receipt.provenance.hot), ElementsAre("p/a.so"));
+  installed = {Condition::files_modified, {"p/a.so"}};
+  EXPECT_EQ(decided().kind, ChangeSet::Kind::install_wheel);
+}
+
+TEST_F(Decide, AnUnmadeLibraryCountsAsChanged) {
+  artifacts.unmade = {"bin/b.so"};
+  EXPECT_EQ(reason(), "bin/b.so changed");
+  installed.generated.emplace();
+  EXPECT_EQ(decided().kind, ChangeSet::Kind::keep);
+  artifacts.unmade.insert("bin/a.so");
+  EXPECT_EQ(verdict(), "w: replace p/a.so");
+}
+
 TEST_F(Decide, ARecordedCommitIsRewritten) {
   const std::string before(40, 'a');
   const std::string after(40, 'b');
