@@ -42,6 +42,8 @@ ActionGraph parse_action_graph(std::istream& answer, const ActionGraph::Keeper& 
     throw_if_interrupted();
     if (list == "artifacts") {
       slot_for(last_parts, value) = value.at("pathFragmentId");
+    } else if (list == "targets") {
+      slot_for(graph.labels, value) = value.at("label");
     } else if (list == "pathFragments") {
       slot_for(parts, value) = {value.at("label"), value.value("parentId", 0U)};
     } else if (list == "depSetOfFiles") {
@@ -52,7 +54,7 @@ ActionGraph parse_action_graph(std::istream& answer, const ActionGraph::Keeper& 
       graph.actions.push_back({mnemonic, value.value("inputDepSetIds", GraphIds()),
                                value.value("outputIds", GraphIds()),
                                value.value("primaryOutputId", 0U),
-                               keep(mnemonic, command_in(value))});
+                               keep(mnemonic, command_in(value)), value.value("targetId", 0U)});
     }
     return false;
   };

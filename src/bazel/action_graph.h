@@ -26,6 +26,7 @@ struct ActionGraph {
     std::vector<Id> outputs;
     Id primary_output = 0;
     std::uint64_t command = 0;  // What `keep` returned for it.
+    Id target = 0;
   };
 
   struct FileSet {
@@ -45,6 +46,7 @@ struct ActionGraph {
   std::vector<Node> actions;
   Strings paths;  // By a file's id, from the execution root.
   std::vector<FileSet> sets;
+  Strings labels;  // By a target's id.
 };
 
 }  // namespace jaxstack

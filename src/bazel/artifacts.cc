@@ -18,15 +18,30 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredProvenance, variant, confi
                                                 sources, settled, command, bazel_workspace,
                                                 execution_root, hot)
 
-void to_json(Json& json, const Provenance& provenance) { json = StoredProvenance{provenance}; }
+void to_json(Json& json, const Provenance& provenance) {
+  json = StoredProvenance{provenance};
+  // Only receipts and saved builds can have one.
+  if (provenance.is_published()) json["published_base"] = provenance.published_base;
+}
 
 void from_json(const Json& json, Provenance& provenance) {
   provenance = json.get<StoredProvenance>();
+  provenance.published_base = json.value("published_base", provenance.published_base);
 }
 
 std::string HotLibrary::describe() const {
   return fmt::format("{} {}{}", is_grafted ? "grafted with" : "linked again with",
                      summarize(files, 8), is_optimized ? "" : " at -O0");
+}
+
+std::string Provenance::describe_hot(const std::string& path) const {
+  const HotLibrary& library = hot.at(path);
+  return fmt::format("{} is {}{}", path, library.describe(),
+                     is_published() && library.is_optimized ? "" : "; not for benchmarks");
+}
+
+Json published_base_json(const Provenance& provenance) {
+  return provenance.is_published() ? Json(provenance.published_base) : Json();
 }
 
 Json hot_libraries_json(const Provenance& provenance) {

@@ -48,7 +48,12 @@ struct Provenance {
   std::string bazel_workspace;
   std::string execution_root;
   std::map<std::string, HotLibrary> hot = {};  // By path from site-packages.
+  // The commits that a published wheel started from, by source; empty for one that was built here.
+  std::map<std::string, std::string> published_base = {};
 
+  bool is_published() const { return !published_base.empty(); }
+  // "a/b.so is grafted with c.cc", and whether that spoils a benchmark.
+  std::string describe_hot(const std::string& path) const;
   bool operator==(const Provenance&) const = default;
 };
 
@@ -57,6 +62,9 @@ void from_json(const Json& json, Provenance& provenance);
 
 // The hot libraries as every report gives them.
 Json hot_libraries_json(const Provenance& provenance);
+
+// The same for a published wheel's base; null for a wheel that was built here.
+Json published_base_json(const Provenance& provenance);
 
 // How much is known of a wheel's inputs.
 enum class Knowledge : std::uint8_t {

@@ -1,5 +1,6 @@
 #include "bisect/bisection.h"
 #include "cli/command.h"
+#include "loop/prepare_prebuilt.h"
 
 namespace jaxstack {
 namespace {
@@ -44,6 +45,7 @@ Exit run_bisect(const Invocation& call) {
     throw usage_error("`bisect` needs a command",
                       "for example: jaxstack bisect --good v1 --bad HEAD -- python repro.py");
   const Workspace workspace = call.workspace();
+  refuse_if_prebuilt(workspace, "each step of `jaxstack bisect`");
   const Json result =
       bisect(call.runner(), workspace,
              {call.one("--good"), call.one("--bad"), call.all("command"), call.count("--repeat", 1),

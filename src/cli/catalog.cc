@@ -26,6 +26,7 @@ std::vector<Subcommand> subcommands() {
 
 Strings examples_of(const std::string& name) {
   static const Strings examples = {
+      "develop --stack jax --backend rocm --prebuilt 0.11.0",
       "develop --stack jax --backend rocm --ref 0.11.1",
       "develop --xla-dir ~/src/xla",
       "new demo",

@@ -3,6 +3,7 @@
 #include "hot/folders.h"
 #include "install/environment.h"
 #include "install/inspection.h"
+#include "prebuilt/pristine.h"
 
 namespace jaxstack {
 namespace {
@@ -41,6 +42,10 @@ Exit run_clean(const Invocation& call) {
     remove_from_dist(call.runner(), workspace, wheel);
     forget_if_displaced(call.runner(), workspace, wheel);
   }
+  if (const fs::path unused = pristine_root(workspace);
+      names.empty() && !workspace.settings.prebuilt.is_on() && fs::exists(unused) &&
+      !call.runner().skips("remove " + unused.string()))
+    fs::remove_all(unused);
   if (const std::uint64_t bytes = names.empty() ? HotFolders(workspace).remove(call.runner()) : 0)
     call.runner().done(fmt::format("Removed {:.0f} MB of the hot path's headers and objects",
                                    static_cast<double>(bytes) / 1e6));

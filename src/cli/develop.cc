@@ -1,6 +1,7 @@
 #include "loop/develop.h"
 
 #include "cli/command.h"
+#include "prebuilt/entries.h"
 #include "sources/stack_clone.h"
 #include "tools/clone.h"
 #include "tools/git.h"
@@ -98,15 +99,67 @@ void store_implied(const Runner& runner, const Workspace& workspace, SettingValu
   }
 }
 
+void refuse_contradictions(const Invocation& call) {
+  for (const char* other :
+       {"--no-prebuilt", "--ref", "--xla-ref", "--jax-ref", "--fix-bazel-symbols"}) {
+    if (call.has("--prebuilt") && call.has(other))
+      throw usage_error(fmt::format("--prebuilt and {} contradict each other", other),
+                        "give one of them");
+  }
+}
+
+// The wheels of a version, with checkouts to edit; without a version, no wheels.
+SettingValues prebuilt_settings(const Runner& runner, const Workspace& workspace,
+                                const std::string& version) {
+  const Origin origin = Origin::flag(version.empty() ? "--no-prebuilt" : "--prebuilt");
+  const Strings wheels = version.empty() ? Strings() : release_requirements(workspace, version);
+  SettingValues values =
+      version.empty() ? SettingValues() : settings_of_pinned_sources(runner, workspace);
+  const PrebuiltSettings& before = workspace.settings.prebuilt;
+  if (before.wheels != wheels) values["prebuilt.wheels"] = {wheels, origin};
+  // That commit was of the other wheels.
+  if (before.is_on() && before.wheels != wheels && !before.commit.empty())
+    values["prebuilt.commit"] = {std::string(), origin};
+  return values;
+}
+
+// Clones the stack into this folder. Returns false after a dry run, which says what would follow.
+bool clone_for_wheels(const Invocation& call, const std::string& version) {
+  const Runner& runner = call.runner();
+  const Workspace planned =
+      planned_workspace(fs::current_path(), call.one("--stack"), call.settings());
+  const Strings wheels = release_requirements(planned, version);
+  clone_near_release(runner, planned, version);
+  return !runner.skips(
+      fmt::format("install {}, and put the checkouts at the commits that those were built from",
+                  join(wheels, " ")));
+}
+
+std::string next_step(const Workspace& workspace, bool is_ready) {
+  if (!is_ready)
+    return "Move the checkouts as said above. `jaxstack run` then grafts your edits onto the "
+           "published wheels.";
+  if (workspace.settings.prebuilt.is_on())
+    return "Ready. `jaxstack run` grafts your edits onto the published wheels.";
+  return workspace.recipe.select({}).empty() ? "Ready. No wheel is built unless you name it."
+                                             : "Ready. `jaxstack refresh` builds and installs.";
+}
+
 Exit run_develop(const Invocation& call) {
   const Runner& runner = call.runner();
+  refuse_contradictions(call);
+  const std::string version = call.has("--prebuilt") ? release_version(call.one("--prebuilt")) : "";
   SettingValues flags = call.settings();
   std::string ref = trim(call.one("--ref"));
   // With --stack jax, --jax-ref is about the stack itself.
   if (const auto own = flags.extract("sources." + call.one("--stack") + ".ref"))
     ref = std::get<std::string>(own.mapped().value);
   if (call.has("--stack") && is_free_for_clone(fs::current_path())) {
-    clone_here(call, ref, flags);
+    if (version.empty()) {
+      clone_here(call, ref, flags);
+    } else if (!clone_for_wheels(call, version)) {
+      return Exit::done;
+    }
     if (runner.skips("set up that checkout")) return Exit::done;
   }
   if (call.has("--stack") && !Workspace::find_root(fs::current_path())) {
@@ -124,19 +177,25 @@ Exit run_develop(const Invocation& call) {
       set_flag(flags, "profile", "symbols", "--fix-bazel-symbols");
     }
   }
-  const SettingValues implied = implied_settings(runner, ref, flags);
+  if (!version.empty() || call.has("--no-prebuilt"))
+    flags.merge(prebuilt_settings(runner, Workspace::find(fs::current_path(), flags), version));
+  const SettingValues implied =
+      version.empty() ? implied_settings(runner, ref, flags) : SettingValues();
   SettingValues all = flags;
   all.insert(implied.begin(), implied.end());
   const Workspace workspace = Workspace::find(fs::current_path(), all);
   store_implied(runner, workspace, implied, flags);
-  develop(runner, workspace, flags, symbols || call.has("--rebuild-makefile"));
+  const Strings to_build =
+      call.has("--no-prebuilt") ? leave_prebuilt(runner, workspace) : Strings();
+  const bool is_ready =
+      develop(runner, workspace, flags, symbols || call.has("--rebuild-makefile"));
   for (const auto& [name, source] : workspace.settings.sources) {
     runner.done(fmt::format("{}: {}", name,
                             source.path.empty() ? "Bazel's own copy" : source.path.string()));
   }
-  runner.done(workspace.recipe.select({}).empty()
-                  ? "Ready. No wheel is built unless you name it."
-                  : "Ready. `jaxstack refresh` builds and installs.");
+  runner.done(to_build.empty() ? next_step(workspace, is_ready)
+                               : fmt::format("Ready. `jaxstack refresh {}` builds and installs.",
+                                             join(to_build, " ")));
   return Exit::done;
 }
 
@@ -148,6 +207,9 @@ Subcommand develop_command() {
       "Set up sources, patches, settings, the environment and the Makefile",
       {{"--stack", "NAME", "jax or rocm-jax; in an empty folder, clone it", "stack"},
        {"--ref", "REF", "The version, branch, tag or commit that --stack clones"},
+       {"--prebuilt", "VERSION",
+        "Start from that release's published wheels, and graft edits onto them"},
+       {"--no-prebuilt", "", "Build from source from now on; branches and edits stay"},
        {.name = "--backend",
         .value = "NAME",
         .help = "cpu, cuda or rocm",

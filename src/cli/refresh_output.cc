@@ -23,11 +23,12 @@ void show_refresh(const Runner& runner, const Workspace& workspace, const Refres
   if (report.wheels.empty())
     return runner.console().note("The environment is ready; no wheel is built unless you name it.");
   for (const WheelOutcome& outcome : report.wheels) {
-    const std::string what = outcome.action == Action::unchanged ? "up to date"
-                             : outcome.action == Action::patched
-                                 ? "replaced " + summarize(outcome.replaced, 8)
-                                 : fmt::format("{} {}", name_of(outcome.action),
-                                               relative_inside(outcome.file, workspace.root));
+    const std::string what =
+        outcome.action == Action::unchanged ? "up to date"
+        : outcome.action == Action::patched ? "replaced " + summarize(outcome.replaced, 8)
+        : !outcome.published.empty()        ? "installed the published " + outcome.published
+                                            : fmt::format("{} {}", name_of(outcome.action),
+                                                          relative_inside(outcome.file, workspace.root));
     runner.console().note(outcome.wheel + ": " + what);
   }
   Strings parts;

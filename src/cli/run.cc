@@ -66,7 +66,11 @@ Exit run_debug(const Invocation& call) {
                       "install it, or name another with --debugger");
   }
   const Settings& settings = workspace.settings;
-  if (!call.settings().contains("profile") &&
+  const bool runs_published = settings.prebuilt.is_on() && !names_target(request.argv[0]);
+  if (runs_published)
+    call.runner().console().note(
+        "Published libraries name their functions, but mostly have no lines or variables.");
+  if (!runs_published && !call.settings().contains("profile") &&
       settings.profiles.at(settings.profile).debug_flags.empty()) {
     SettingValues flags = call.settings();
     flags["profile"] = {"debug", {Origin::Kind::command, "`jaxstack debug`"}};

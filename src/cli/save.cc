@@ -11,7 +11,9 @@ Json describe_saved(const BuildStore& store, const std::string& name) {
     const SavedBuild build = store.load(name);
     Json sources = Json::object();
     Json hot = Json::array();
+    Json prebuilt;
     for (const auto& wheel : build.wheels) {
+      if (prebuilt.is_null()) prebuilt = published_base_json(wheel.second.receipt.provenance);
       for (const Json& library : hot_libraries_json(wheel.second.receipt.provenance))
         hot.push_back(library);
       for (const SourceState& source : wheel.second.receipt.provenance.sources)
@@ -24,6 +26,7 @@ Json describe_saved(const BuildStore& store, const std::string& name) {
             {"wheels", keys_of(build.wheels)},
             {"sources", sources},
             {"hot", hot},
+            {"prebuilt", prebuilt},
             {"profile", build.wheels.begin()->second.receipt.provenance.variant.profile}};
   } catch (const Error& error) {
     return {{"name", name}, {"problem", error.what()}};

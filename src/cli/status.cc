@@ -20,12 +20,11 @@ std::map<std::string, std::string> patches_of(const Provenance& provenance,
 }
 
 Json status_json(const WheelStatus& status) {
-  Json result = {{"name", status.wheel->name}, {"state", name_of(status.state)},
-                 {"reasons", status.reasons},  {"changed", status.changed},
-                 {"distribution", nullptr},    {"version", nullptr},
-                 {"profile", nullptr},         {"installed_at", nullptr},
-                 {"command", nullptr},         {"sources", Json::array()},
-                 {"hot", Json::array()}};
+  Json result = {
+      {"name", status.wheel->name}, {"state", name_of(status.state)}, {"reasons", status.reasons},
+      {"changed", status.changed},  {"distribution", nullptr},        {"version", nullptr},
+      {"profile", nullptr},         {"installed_at", nullptr},        {"command", nullptr},
+      {"sources", Json::array()},   {"hot", Json::array()},           {"prebuilt", nullptr}};
   if (!status.receipt) return result;
   const Receipt& receipt = *status.receipt;
   result.update({{"distribution", receipt.distribution},
@@ -33,7 +32,8 @@ Json status_json(const WheelStatus& status) {
                  {"profile", receipt.provenance.variant.profile},
                  {"installed_at", receipt.installed_at},
                  {"command", receipt.provenance.command},
-                 {"hot", hot_libraries_json(receipt.provenance)}});
+                 {"hot", hot_libraries_json(receipt.provenance)},
+                 {"prebuilt", published_base_json(receipt.provenance)}});
   for (const SourceState& source : receipt.provenance.sources) {
     result["sources"].push_back({{"name", source.name},
                                  {"path", source.path},
@@ -81,18 +81,20 @@ void print_status(const WheelStatus& status) {
   for (const std::string& reason : status.reasons) Console::result("  " + reason);
   if (!status.receipt) return;
   const Receipt& receipt = *status.receipt;
-  for (const auto& [path, library] : receipt.provenance.hot) {
-    Console::result(fmt::format("  {}: {} is {}; not for benchmarks",
-                                Console::styled(Style::yellow, "hot"), path, library.describe()));
+  const bool is_published = receipt.provenance.is_published();
+  for (const std::string& path : keys_of(receipt.provenance.hot)) {
+    Console::result(fmt::format("  {}: {}", Console::styled(Style::yellow, "hot"),
+                                receipt.provenance.describe_hot(path)));
   }
   const auto detail = [](const std::string& text) {
     Console::result(Console::styled(Style::dim, "  " + text));
   };
-  detail(fmt::format("built as {} {}, profile {}, at {}", receipt.distribution,
-                     receipt.distribution_version, receipt.provenance.variant.profile,
-                     receipt.installed_at));
+  detail(is_published ? receipt.describe_published()
+                      : fmt::format("built as {} {}, profile {}, at {}", receipt.distribution,
+                                    receipt.distribution_version,
+                                    receipt.provenance.variant.profile, receipt.installed_at));
   for (const SourceState& source : receipt.provenance.sources) {
-    detail("from " + describe_source(source));
+    detail((is_published ? "refreshed at " : "from ") + describe_source(source));
     for (const auto& [name, state] : patches_of(receipt.provenance, source))
       detail(fmt::format("  patch {}: {}", name, state));
   }
@@ -141,7 +143,8 @@ Exit run_status(const Invocation& call) {
     all_current = all_current && status.state == State::current;
     if (status.state == State::current || status.state == State::shadowed) continue;
     to_refresh.push_back(status.wheel->name);
-    defaults_suffice = defaults_suffice && status.wheel->is_default;
+    defaults_suffice =
+        defaults_suffice && (status.wheel->is_default || workspace.settings.prebuilt.is_on());
   }
   const std::optional<EditableStatus> editable = in_place.get();
   const Json editable_json = editable ? report_editable(*editable, !call.has("--json")) : Json();

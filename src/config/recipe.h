@@ -31,13 +31,19 @@ struct SourceRecipe {
   Strings ignore;
 };
 
+// Where a published wheel says which commit of a source it was built from.
+struct CommitRecord {
+  std::string file;  // A pattern for its path in the wheel.
+  std::string name;  // The variable or key that starts the line.
+};
+
 struct WheelRecipe {
   std::string name;
   std::string distribution;  // A pattern for the normalized name.
   std::string group;
   Strings backends;      // Empty: all.
   std::string built_in;  // The source in whose checkout it is built, if not the workspace.
-  std::string target;    // Empty if build.py names it.
+  std::string target;    // Empty if build.py names it, or if the wheel is only ever published.
   std::optional<Strings> run_arguments;  // Present if the target is a program that packs.
   Strings build_py;
   Strings payload;  // Patterns for paths in the wheel.
@@ -45,6 +51,7 @@ struct WheelRecipe {
   bool records_commits = false;
   bool per_python = true;
   Strings not_for_build_py;  // Those of the user's arguments that its build.py does not take.
+  std::map<std::string, CommitRecord> commits;  // By source.
 };
 
 // What a [when.NAME] table adds to a wheel's build.
@@ -99,6 +106,12 @@ struct ReleaseLine {
   std::map<std::string, std::string> sources;  // URLs by source, cloned at the same name.
 };
 
+// Which published wheels make a release.
+struct PrebuiltRecipe {
+  std::map<std::string, Strings> wheels;        // Requirements, by backend.
+  std::map<std::string, std::string> defaults;  // For the placeholders that no setting gives.
+};
+
 // How to tell a checkout of a built-in stack that builds no wheels any more.
 struct RetiredRecipe {
   Strings markers;                         // In place of the recipe's own.
@@ -112,6 +125,7 @@ struct Recipe {
   Strings markers;
   std::string url;
   std::vector<ReleaseLine> releases;
+  PrebuiltRecipe prebuilt;
   RetiredRecipe retired;
   std::string version_file;
   std::string newest;  // The newest version that the recipe knows; empty if it names none.
@@ -134,7 +148,9 @@ struct Recipe {
   std::string makefile_path;
   std::string makefile_text;
 
-  static Recipe parse(std::string_view text, const std::string& file_name);
+  // Without `needs_targets`, a wheel need not say how it is built.
+  static Recipe parse(std::string_view text, const std::string& file_name,
+                      bool needs_targets = true);
   // By name.
   static std::map<std::string, Recipe> built_in();
 

@@ -80,17 +80,32 @@ void read_target(const TomlSection& section, WheelRecipe& wheel) {
   }
 }
 
-void read_wheels(const TomlSection& top, Recipe& recipe) {
-  for (const auto& [name, section] :
-       top.named_sections("wheels", {"distribution", "target", "run_arguments", "build_py",
-                                     "payload", "default", "group", "backends", "built_in",
-                                     "records_commits", "per_python", "not_for_build_py"})) {
+void read_commit_records(const TomlSection& section, const Recipe& recipe, WheelRecipe& wheel) {
+  for (const auto& [source, place] : section.string_map("commits")) {
+    if (source != recipe.name && !contains(recipe.source_names(), source)) {
+      throw section.error("commits", fmt::format("names the unknown source `{}`", source),
+                          fmt::format("name `{}`, or one of its sources", recipe.name));
+    }
+    const Strings parts = split(place, ":");
+    if (parts.size() != 2)
+      throw section.error("commits", fmt::format("cannot hold \"{}\"", place),
+                          "write it as FILE:NAME");
+    wheel.commits[source] = {trim(parts[0]), trim(parts[1])};
+  }
+}
+
+void read_wheels(const TomlSection& top, bool needs_targets, Recipe& recipe) {
+  for (const auto& [name, section] : top.named_sections(
+           "wheels", {"distribution", "target", "run_arguments", "build_py", "payload", "default",
+                      "group", "backends", "built_in", "records_commits", "per_python",
+                      "not_for_build_py", "commits"})) {
     WheelRecipe& wheel = recipe.wheels.emplace_back();
     wheel.name = name;
     wheel.distribution = normalize_name(section.required_string("distribution"));
     wheel.build_py = templates(section, "build_py");
     if (wheel.build_py.empty()) {
-      read_target(section, wheel);
+      if (needs_targets || section.has("target") || section.has("run_arguments"))
+        read_target(section, wheel);
     } else if (section.has("target")) {
       throw section.error("target", "is given beside `build_py`", "keep one of them");
     }
@@ -102,6 +117,7 @@ void read_wheels(const TomlSection& top, Recipe& recipe) {
     wheel.records_commits = section.boolean("records_commits", false);
     wheel.not_for_build_py = section.strings("not_for_build_py");
     wheel.per_python = section.boolean("per_python", true);
+    read_commit_records(section, recipe, wheel);
   }
   if (recipe.wheels.empty()) throw top.error("wheels", "is missing", "add a [wheels.NAME] table");
 }
@@ -165,16 +181,27 @@ void read_releases(const TomlSection& top, Recipe& recipe) {
                     retired.string("advice")};
 }
 
+void read_prebuilt(const TomlSection& top, Recipe& recipe) {
+  const TomlSection prebuilt = top.section("prebuilt", {"wheels", "defaults"});
+  const TomlSection wheels = prebuilt.section("wheels", recipe.backends);
+  for (const std::string& backend : recipe.backends) {
+    if (wheels.has(backend))
+      recipe.prebuilt.wheels[backend] = templates(wheels, backend, {"release"});
+  }
+  recipe.prebuilt.defaults = prebuilt.string_map("defaults");
+  check_placeholders(prebuilt, "defaults", keys_of(recipe.prebuilt.defaults));
+}
+
 }  // namespace
 
-Recipe Recipe::parse(std::string_view text, const std::string& file_name) {
+Recipe Recipe::parse(std::string_view text, const std::string& file_name, bool needs_targets) {
   const toml::table file = parse_toml(text, file_name);
   if (file.contains("version")) check_format_version(file, kRecipeVersion);
-  const TomlSection top(
-      file, "",
-      {"version",  "name",     "markers",  "url",   "version_file", "backends", "ignore",
-       "python",   "bazel",    "build_py", "env",   "sources",      "wheels",   "when",
-       "profiles", "makefile", "dist",     "tests", "newest",       "releases", "retired"});
+  const TomlSection top(file, "",
+                        {"version", "name",     "markers",  "url",      "version_file", "backends",
+                         "ignore",  "python",   "bazel",    "build_py", "env",          "sources",
+                         "wheels",  "when",     "profiles", "makefile", "dist",         "tests",
+                         "newest",  "releases", "retired",  "prebuilt"});
   check_format_version(file, kRecipeVersion);
 
   Recipe recipe;
@@ -204,8 +231,9 @@ Recipe Recipe::parse(std::string_view text, const std::string& file_name) {
                  dist.strings("from_index")};
   read_sources(top, recipe);
   read_releases(top, recipe);
+  read_prebuilt(top, recipe);
   read_python(top, recipe);
-  read_wheels(top, recipe);
+  read_wheels(top, needs_targets, recipe);
   read_suites(top, recipe);
   read_conditionals(top, recipe);
 

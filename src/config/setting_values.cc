@@ -53,7 +53,7 @@ constexpr auto kSpecs = std::to_array<SettingSpec>({
     {"hot.optimize", boolean, "false"},
     {"hot.max_files", count, "8"},
     {"hot.header_megabytes", count, "2000"},
-    {"prebuilt.wheels", names},
+    {"prebuilt.wheels", wheels},
     {"prebuilt.commit", text},
     {"prebuilt.compile_commands", path},
     {"debug.paths", names},
@@ -114,10 +114,46 @@ Setting checked_count(std::int64_t value, const std::string& key, const Origin& 
   return {value, origin};
 }
 
+Setting checked_wheels(const Strings& items, const Origin& origin, const fs::path& base) {
+  Strings kept;
+  for (const std::string& typed : items) {
+    const std::string item = trim(typed);
+    if (!item.empty())
+      kept.push_back(is_wheel_path(item) ? resolve_path(base, item).string() : item);
+  }
+  return {kept, origin};
+}
+
+// A comma parts two items unless it is among extras or before a comparison. So do spaces, where
+// each word is a whole pin or wheel file.
+Strings split_requirements(const std::string& typed) {
+  Strings pieces;
+  for (const std::string& piece : split(typed, ",")) {
+    const bool goes_on =
+        !pieces.empty() && (matches_any({"[<>]*", "[=!~]=*"}, trim(piece)) ||
+                            (contains(pieces.back(), "[") && !contains(pieces.back(), "]")));
+    if (goes_on) {
+      pieces.back() += "," + piece;
+    } else {
+      pieces.push_back(piece);
+    }
+  }
+  Strings items;
+  for (const std::string& piece : pieces) {
+    const Strings parts = split(piece, " \t\r\n");
+    const bool are_whole = std::all_of(parts.begin(), parts.end(), [](const std::string& part) {
+      return matches_any({"[a-z]*[<>=]*[0-9*]", "*.whl"}, lower(part));
+    });
+    append(items, are_whole ? parts : Strings{piece});
+  }
+  return items;
+}
+
 Setting from_toml(const std::string& key, const toml::node& node, const fs::path& base) {
   const Origin origin = {Origin::Kind::file, place_of(node)};
   const SettingSpec& spec = spec_of(key, origin);
   if (spec.kind == words || spec.kind == names) return {toml_strings(node, key), origin};
+  if (spec.kind == wheels) return checked_wheels(toml_strings(node, key), origin, base);
   if (spec.kind == boolean) return {toml_bool(node, key), origin};
   if (spec.kind == count) {
     return checked_count(node.value_exact<std::int64_t>().value_or(-1), key, origin);
@@ -194,6 +230,7 @@ Setting parse_setting(const std::string& key, const std::string& text, const Ori
     }
     return {items, origin};
   }
+  if (spec.kind == wheels) return checked_wheels(split_requirements(text), origin, base);
   if (spec.kind == words) {
     if (std::optional<Strings> items = shell_split(text)) return {*items, origin};
     throw usage_error(fmt::format("{}: `{}` has an open quote", origin, key), "close the quote");
@@ -214,6 +251,10 @@ Setting parse_setting(const std::string& key, const std::string& text, const Ori
   return checked_text(spec, key, text, origin, base);
 }
 
+bool is_wheel_path(const std::string& item) {
+  return lower(item).ends_with(".whl") && !contains(item, "://");
+}
+
 std::string variable_for(const std::string& key) {
   return "JAXSTACK_" + upper(replace_all(replace_all(key, ".", "_"), "-", "_"));
 }
@@ -229,6 +270,11 @@ void store_settings(const fs::path& path, const SettingValues& values) {
     if (auto* value = std::get_if<std::string>(&setting.value); value != nullptr && kind != text) {
       const std::string relative = relative_inside(*value, path.parent_path());
       *value = kind == program && relative != *value ? "./" + relative : relative;
+    }
+    if (kind == wheels) {
+      for (std::string& item : std::get<Strings>(setting.value)) {
+        if (is_wheel_path(item)) item = relative_inside(item, path.parent_path());
+      }
     }
     content = set_toml_value(content, path, key, setting.as_toml());
   }

@@ -19,6 +19,7 @@ enum class SettingKind : std::uint8_t {
   program,  // A name to find on PATH, or a path.
   words,    // A list; outside a file, split as a shell would.
   names,    // A list; outside a file, split at commas and semicolons.
+  wheels,   // A list of requirements, and of wheel files that are made absolute like a path.
   count,
   boolean,
 };
@@ -81,6 +82,9 @@ const T& value_of(const SettingValues& values, const std::string& key) {
 // A value as typed in a flag or a variable; relative paths start at `base`.
 Setting parse_setting(const std::string& key, const std::string& text, const Origin& origin,
                       const fs::path& base);
+
+// Whether an item of a list of wheels is a file here, and no requirement or URL.
+bool is_wheel_path(const std::string& item);
 
 // "bazel.path" is JAXSTACK_BAZEL_PATH.
 std::string variable_for(const std::string& key);

@@ -145,6 +145,11 @@ std::string SettingLayers::stack() const {
   return std::get<std::string>(lookup("stack", "").value);
 }
 
+bool SettingLayers::mention_prebuilt() const {
+  return !std::get<Strings>(lookup("prebuilt.wheels", "").value).empty() ||
+         !std::get<std::string>(lookup("prebuilt.compile_commands", "").value).empty();
+}
+
 void SettingLayers::check_source_names(const Strings& known) const {
   // The user's own file serves several stacks, so it may name sources that this one lacks.
   for (const SettingValues* layer : {&flags_, &workspace_}) {

@@ -41,6 +41,7 @@ struct PrebuiltSettings {
 
   // Whether the workspace starts from published wheels, and not from a build.
   bool is_on() const { return !wheels.empty(); }
+  bool needs_no_bazel() const { return is_on() && !compile_commands.empty(); }
 };
 
 // The user's settings after every layer; docs/settings.md describes each. Those that can be
@@ -95,6 +96,8 @@ class SettingLayers {
 
   // A built-in recipe's name, or a path; "" if none is set.
   std::string stack() const;
+  // Whether `prebuilt.wheels` or `prebuilt.compile_commands` is set.
+  bool mention_prebuilt() const;
   Settings resolve(const Recipe& recipe, const std::string& stack) const;
 
  private:

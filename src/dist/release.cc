@@ -247,6 +247,7 @@ Workspace release_workspace(const fs::path& start, SettingValues flags) {
       flags[key] =
           parse_setting(key, value, {Origin::Kind::command, "`jaxstack dist wheels`"}, start);
   };
+  if (usual.settings.prebuilt.is_on()) otherwise("prebuilt.wheels", "");
   otherwise("profile", "release");
   otherwise("compiler.cpu_features", "release");
   if (const GpuVendor* vendor = usual.settings.gpu_vendor())

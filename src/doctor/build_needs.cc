@@ -4,6 +4,7 @@
 #include "host/rocm.h"
 #include "loop/prepare.h"
 #include "loop/status.h"
+#include "prebuilt/entries.h"
 #include "sources/checkouts.h"
 #include "sources/patches.h"
 #include "sources/pin_descent.h"
@@ -154,10 +155,16 @@ void check_build(const Workspace& workspace, const std::optional<Inventory>& inv
                  Findings& findings) {
   const Runner runner = Runner::rehearsal();
   check_program("git", "to read the sources with", "install git", findings);
-  rehearse(workspace, "bazel", findings,
-           [&] { find_bazel(runner, workspace, workspace.bazel_workspace()); });
+  const PrebuiltSettings& prebuilt = workspace.settings.prebuilt;
+  if (!prebuilt.needs_no_bazel())
+    rehearse(workspace, "bazel", findings,
+             [&] { find_bazel(runner, workspace, workspace.bazel_workspace()); });
   rehearse(workspace, "build-settings", findings, [&] {
     Preparation preparation(runner, workspace);
+    if (prebuilt.is_on()) {
+      PublishedEntries::of(workspace);
+      return;
+    }
     if (workspace.recipe.markers.empty())
       check_project_tools(workspace, preparation.facts(), inventory, findings);
     const bool builds_with_rocm =
@@ -166,11 +173,11 @@ void check_build(const Workspace& workspace, const std::optional<Inventory>& inv
     if (builds_with_rocm) check_rocm_is_whole(preparation.facts().get("rocm_path"), findings);
     preparation.check(workspace.recipe.select({}));
   });
-  check_room(workspace, findings);
+  if (!prebuilt.is_on()) check_room(workspace, findings);
   if (!find_program("git")) return;
   rehearse(workspace, "sources", findings, [&] {
     ensure_checkouts(runner, workspace);
-    check_patches(runner, workspace, findings);
+    if (!prebuilt.is_on()) check_patches(runner, workspace, findings);
     check_pins(runner, workspace, findings);
     check_installed(runner, workspace, findings);
   });

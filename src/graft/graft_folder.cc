@@ -46,6 +46,12 @@ fs::path GraftFolder::ensure_index() const {
   return index();
 }
 
+fs::path GraftFolder::index_for_reading() const {
+  if (fs::exists(index())) return index();
+  const FileLock held = lock();
+  return ensure_index();
+}
+
 void GraftFolder::ensure_spare() const {
   if (fs::exists(spare())) return;
   remove_earlier("spare");

@@ -16,6 +16,9 @@ class GraftFolder {
   // The folder must be on the file system that the result is for.
   GraftFolder(fs::path library, fs::path folder);
 
+  const fs::path& library() const { return library_; }
+  const fs::path& path() const { return folder_; }
+
   // All that writes needs it.
   FileLock lock() const;
 
@@ -23,6 +26,8 @@ class GraftFolder {
   // These two are quick if there is nothing to do. The first returns the index.
   fs::path ensure_index() const;
   void ensure_spare() const;
+  // The first for a caller without the lock, which it takes only if there is no index yet.
+  fs::path index_for_reading() const;
 
   // A name in the folder that nothing has.
   fs::path new_name() const;

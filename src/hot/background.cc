@@ -34,7 +34,12 @@ void make_headers(const Runner& runner, const Json& work) {
 void prepare_grafts(const Json& work) {
   // The refresh that asked is about to end, or to become the user's program.
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  for (const Json& each : work.at("libraries")) {
+  for (const Json& each : work.value("spares", Json::array())) {
+    const GraftFolder folder(each.at(0).get<std::string>(), each.at(1).get<std::string>());
+    const FileLock lock = folder.lock();
+    folder.ensure_spare();
+  }
+  for (const Json& each : work.value("libraries", Json::array())) {
     LinkJob job = {{each.at("root").get<std::string>(), each.at("finished")},
                    {},
                    {each.at("options").get<Strings>(), {}}};
@@ -68,6 +73,14 @@ void prepare_grafts_later(const Runner& runner, const HotFolders& folders,
                          {"folder", job->folder}});
   }
   if (!jobs.empty()) start_hot_work(runner, folders, {{"libraries", libraries}});
+}
+
+void make_spares_later(const Runner& runner, const HotFolders& folders,
+                       const std::vector<const GraftFolder*>& spent) {
+  Json spares = Json::array();
+  for (const GraftFolder* folder : spent)
+    spares.push_back(Json::array({folder->library(), folder->path()}));
+  if (!spent.empty()) start_hot_work(runner, folders, {{"spares", spares}});
 }
 
 Exit run_hot_work() {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "graft/graft_folder.h"
 #include "hot/compile_job.h"
 #include "hot/folders.h"
 #include "hot/link_job.h"
@@ -20,6 +21,10 @@ void make_headers_later(const Runner& runner, const HotFolders& folders,
 // Calls `prepare_graft` for each.
 void prepare_grafts_later(const Runner& runner, const HotFolders& folders,
                           const std::vector<const LinkJob*>& jobs);
+
+// Gives each folder a spare copy of its library.
+void make_spares_later(const Runner& runner, const HotFolders& folders,
+                       const std::vector<const GraftFolder*>& spent);
 
 // Does the work that the standard input describes.
 Exit run_hot_work();

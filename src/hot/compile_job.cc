@@ -25,8 +25,8 @@ void refuse_other_products(const Strings& arguments, const std::string& name) {
 
 }  // namespace
 
-CompileJob CompileJob::from(const CompileStep& step, ActionCommand action, fs::path execution_root,
-                            bool optimize) {
+CompileJob CompileJob::from(const CompileStep& step, ActionCommand action,
+                            fs::path execution_root) {
   const Strings all = std::exchange(action.arguments, {});
   std::string source;
   for (std::size_t i = 0; i < all.size(); ++i) {
@@ -45,11 +45,16 @@ CompileJob CompileJob::from(const CompileStep& step, ActionCommand action, fs::p
       std::any_of(action.arguments.begin(), action.arguments.end(), names_output))
     throw NeedsBazel("the command for " + name + " is not of a known shape");
   refuse_other_products(action.arguments, name);
-  // A graft places each function and each variable by itself.
-  append(action.arguments, {"-ffunction-sections", "-fdata-sections"});
-  // glibc warns of fortification without optimisation.
-  if (!optimize) append(action.arguments, {"-O0", "-U_FORTIFY_SOURCE"});
   return {std::move(execution_root), source, std::move(action)};
+}
+
+CompileJob CompileJob::for_graft(bool optimize) const {
+  CompileJob job = *this;
+  // A graft places each function and each variable by itself.
+  append(job.action.arguments, {"-ffunction-sections", "-fdata-sections"});
+  // glibc warns of fortification without optimisation.
+  if (!optimize) append(job.action.arguments, {"-O0", "-U_FORTIFY_SOURCE"});
+  return job;
 }
 
 Command CompileJob::command(const Strings& more) const {

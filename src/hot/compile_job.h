@@ -14,8 +14,9 @@ struct CompileJob {
   ActionCommand action;
 
   // Throws NeedsBazel if the command makes more than a host's object.
-  static CompileJob from(const CompileStep& step, ActionCommand action, fs::path execution_root,
-                         bool optimize);
+  static CompileJob from(const CompileStep& step, ActionCommand action, fs::path execution_root);
+  // The same with the flags that the hot path adds.
+  CompileJob for_graft(bool optimize) const;
 
   // With these arguments at the end.
   Command command(const Strings& more) const;

@@ -146,8 +146,8 @@ void HotPlan::add_compile(Wheel& wheel, StepId id, const fs::path& edited) {
     throw NeedsBazel(fmt::format("{} changed, and {}", shown(edited), step.obstacle));
   const Artifacts& built = wheel.build.artifacts;
   const fs::path root = built.provenance.execution_root;
-  const CompileJob job = CompileJob::from(step, command_of(wheel, steps, step.command), root,
-                                          workspace_.settings.hot.optimize);
+  const CompileJob job = CompileJob::from(step, command_of(wheel, steps, step.command), root)
+                             .for_graft(workspace_.settings.hot.optimize);
   const fs::path source = fs::weakly_canonical(root / job.source);
   const BazelCommand& bazel = wheel.spec->bazel;
   PlannedCompile& compile =

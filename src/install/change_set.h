@@ -51,14 +51,21 @@ struct LibraryCopy {
   SearchPath search_path = {};
 };
 
+// A file of a published wheel, in its pristine folder.
+struct PublishedFile {
+  fs::path file;
+  std::string sha256;
+};
+
 // A file that is ready to be renamed into the environment.
 struct StagedFile {
   fs::path file;
   std::string sha256;
 };
 
-// What a replaced file gets: Bazel's library, a text, a saved build's file, or a hot library.
-using NewContent = std::variant<LibraryCopy, std::string, SavedFile, StagedFile>;
+// What a replaced file gets: Bazel's library, a text, a saved build's or a published file, or a hot
+// library.
+using NewContent = std::variant<LibraryCopy, std::string, SavedFile, PublishedFile, StagedFile>;
 
 // What is to happen to one wheel in the environment.
 struct ChangeSet {

@@ -92,7 +92,7 @@ bool is_empty_leftover(const fs::path& prefix) {
   return !load_note(prefix).path.empty() && read_file_if_present(prefix / ".gitignore") == "*\n" &&
          !has_packages(prefix) &&
          holds_only(prefix, {"bin", "include", "lib", "lib64", "pyvenv.cfg", ".gitignore", ".lock",
-                             "CACHEDIR.TAG", "*jaxstack.json*"}) &&
+                             "CACHEDIR.TAG", ".jaxstack-published", "*jaxstack.json*"}) &&
          holds_only(prefix / "bin", {"python*", "pip*", "wheel", "[Aa]ctivate*", "deactivate*",
                                      "pydoc*", "*thon"}) &&
          std::all_of(libraries.begin(), libraries.end(), [&](const fs::path& folder) {
@@ -232,6 +232,7 @@ bool Environment::require(const std::string& owner, const Strings& requirements,
   const auto held = lock();
   Note note = load_note(prefix_);
   Strings noted = requirements;
+  append(noted, options.held);
   if (!options.state.empty()) noted.push_back("# " + options.state);
   Strings installed;
   for (const auto& entry : note.requirements) append(installed, entry.second);
@@ -240,7 +241,9 @@ bool Environment::require(const std::string& owner, const Strings& requirements,
   };
   if (std::all_of(noted.begin(), noted.end(), is_met)) return false;
 
-  runner_.console().note("Installing " + join(requirements, " "));
+  runner_.console().note(fmt::format("Installing {}{}{}", join(requirements, " "),
+                                     requirements.empty() || options.held.empty() ? "" : " and ",
+                                     options.held.empty() ? "" : "what the published wheels need"));
   Strings arguments = requirements;
   if (options.keep_dependencies) arguments.emplace_back("--no-deps");
   const bool was_cut_short = note.installing == owner;
@@ -250,7 +253,9 @@ bool Environment::require(const std::string& owner, const Strings& requirements,
   note.requirements.erase(owner);
   note.path = prefix_;
   save_note(runner_, prefix_, note);
-  installer().install_requirements(arguments, was_cut_short || options.replace);
+  const bool reinstall = was_cut_short || options.replace;
+  append(arguments, reinstall ? options.held_origins : options.held);
+  installer().install_requirements(arguments, reinstall);
   note.installing.clear();
   note.requirements[owner] = noted;
   save_note(runner_, prefix_, note);

@@ -14,6 +14,10 @@ struct RequireOptions {
   std::string state = {};          // They are also installed again when this changes.
   bool keep_dependencies = false;  // Leave what they depend on as it is.
   bool replace = false;            // What is installed may look right and not be.
+  // Exact versions of what is installed and must stay, whose dependencies are wanted too. Where the
+  // installer has to replace everything, it gets them from `held_origins`.
+  Strings held = {};
+  Strings held_origins = {};
 };
 
 // The workspace's virtual environment. What jaxstack has done to it is noted inside it, so the

@@ -27,15 +27,14 @@ void from_json(const Json& json, Receipt& receipt) {
 
 namespace {
 
-constexpr int kReceiptVersion = 2;
+constexpr int kReceiptVersion = 3;
 
-// A workspace that holds its environment keeps its name when both are moved.
+}  // namespace
+
 std::string folder_name_for(const Workspace& workspace) {
   const std::string below = relative_inside(workspace.settings.venv, workspace.root);
   return sha256(below.starts_with('/') ? workspace.root.string() : below).substr(0, 12);
 }
-
-}  // namespace
 
 bool Receipt::in_payload(const std::string& path) const {
   return std::any_of(payload.begin(), payload.end(),
@@ -52,6 +51,14 @@ std::map<std::string, std::string> Receipt::contents() const {
   std::map<std::string, std::string> digests;
   for (const auto& [path, file] : files) digests.emplace_hint(digests.end(), path, file.sha256);
   return digests;
+}
+
+std::string Receipt::describe_published() const {
+  Strings commits;
+  for (const auto& [source, commit] : provenance.published_base)
+    commits.push_back(fmt::format("{} {}", source, commit.substr(0, 10)));
+  return fmt::format("published as {} {}, from {}", distribution, distribution_version,
+                     join(commits, " and "));
 }
 
 Receipts::Receipts(const Workspace& workspace)

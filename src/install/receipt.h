@@ -52,11 +52,17 @@ struct Receipt {
   const Library* library_from(const std::string& input) const;
   // The SHA-256 of each file, by path.
   std::map<std::string, std::string> contents() const;
+  // "published as jaxlib 0.11.0, from jax 1a2b3c4d5e and xla 6f7a8b9c0d".
+  std::string describe_published() const;
   bool operator==(const Receipt&) const = default;
 };
 
 void to_json(Json& json, const Receipt& receipt);
 void from_json(const Json& json, Receipt& receipt);
+
+// Tells a workspace's folders in an environment from those of others. One that holds its
+// environment keeps the name when both are moved.
+std::string folder_name_for(const Workspace& workspace);
 
 // The receipts of one workspace in its environment. They are kept in the environment, so that they
 // go when it does and so that other workspaces can read them. Writing needs the environment's lock.

@@ -17,7 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SavedBuild, saved_at, python, wh
 
 namespace {
 
-constexpr int kSavedVersion = 2;
+constexpr int kSavedVersion = 3;
 constexpr std::size_t kMostUnnamed = 10;
 
 std::string unnamed_name(std::size_t age) {
@@ -55,8 +55,10 @@ std::uint64_t SavedBuild::size() const {
 Strings SavedBuild::describe_hot() const {
   Strings lines;
   for (const auto& wheel : wheels) {
-    for (const auto& [path, library] : wheel.second.receipt.provenance.hot)
-      lines.push_back(fmt::format("hot: {} is {}; not for benchmarks", path, library.describe()));
+    const Receipt& receipt = wheel.second.receipt;
+    if (receipt.provenance.is_published()) lines.push_back(receipt.describe_published());
+    for (const std::string& path : keys_of(receipt.provenance.hot))
+      lines.push_back("hot: " + receipt.provenance.describe_hot(path));
   }
   return lines;
 }

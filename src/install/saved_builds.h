@@ -25,7 +25,7 @@ struct SavedBuild {
   std::map<std::string, SavedWheel> wheels;
 
   std::uint64_t size() const;
-  // A line for each of its hot libraries.
+  // A line for each of its published wheels and hot libraries.
   Strings describe_hot() const;
   // The same for builds with the same files.
   std::string digest() const;

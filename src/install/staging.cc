@@ -35,8 +35,14 @@ StagedFile stage_file(const std::string& path, const NewContent& content, const 
     if (!objects.copy_out(*saved, File::create(staged, saved->mode))) throw DamagedObject(path);
     return {staged, saved->sha256};
   }
+  if (const auto* published = std::get_if<PublishedFile>(&content)) {
+    const File source = File::open(published->file);
+    File::create(staged, source.info().st_mode & 0777).copy_from(source);
+    return {staged, published->sha256};
+  }
   const auto* ready = std::get_if<StagedFile>(&content);
-  const File copy = ready != nullptr ? File::open(ready->file) : File::create(staged, 0755);
+  const File copy = ready != nullptr ? File::open(ready->file)
+                                     : File::create(staged, is_installer_note(path) ? 0644 : 0755);
   if (struct stat installed{}; stat((site_packages / path).c_str(), &installed) == 0)
     fchmod(copy.descriptor(), installed.st_mode & 0777);
   if (ready != nullptr) return *ready;

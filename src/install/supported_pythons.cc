@@ -45,7 +45,9 @@ Strings locked_pythons(const fs::path& folder) {
 SupportedPythons::SupportedPythons(const Workspace& workspace)
     : locked_(locked_pythons(workspace.bazel_workspace() / "build")),
       lock_folder_(relative_inside(workspace.bazel_workspace() / "build", workspace.root)),
-      builds_by_default_(!workspace.recipe.select({}).empty()) {
+      builds_by_default_(workspace.settings.prebuilt.is_on()
+                             ? !workspace.settings.prebuilt.needs_no_bazel()
+                             : !workspace.recipe.select({}).empty()) {
   // The stack's own limit also holds for its release and its wheels.
   const fs::path checkout = workspace.recipe.editable.source == workspace.recipe.name
                                 ? workspace.root

@@ -2,7 +2,7 @@
 
 #include "bazel/bazel_call.h"
 #include "bazel/builder.h"
-#include "loop/prepare.h"
+#include "loop/prepare_prebuilt.h"
 #include "tools/git.h"
 #include "util/user_file.h"
 
@@ -28,6 +28,7 @@ void add_entry(Strings arguments, const fs::path& execution_root,
 
 std::size_t write_compile_commands(const Runner& runner, const Workspace& workspace,
                                    const Strings& wheels) {
+  refuse_if_prebuilt(workspace, "`jaxstack compile-commands`");
   const Wheels selected = workspace.recipe.select(wheels);
   if (selected.empty())
     throw usage_error("no wheel is built by default", "name one, such as jaxlib");

@@ -1,8 +1,14 @@
 #include "loop/develop.h"
 
+#include "install/receipt.h"
 #include "loop/makefile.h"
 #include "loop/prepare.h"
+#include "loop/prepare_prebuilt.h"
+#include "prebuilt/grafts.h"
+#include "prebuilt/placement.h"
+#include "prebuilt/pristine.h"
 #include "sources/patches.h"
+#include "sources/workspace_sources.h"
 #include "tools/clone.h"
 #include "tools/git.h"
 
@@ -37,11 +43,48 @@ void tend_patches(const Runner& runner, const Workspace& workspace) {
   }
 }
 
+// The wheels name the commit, and the checkout there may ask for another Python.
+void place_own_checkout(const Runner& runner, const Workspace& workspace,
+                        const SettingValues& flags) {
+  const auto wheels = unpack_published(runner, workspace, Preparation(runner, workspace).python());
+  // Only now, so that a version which cannot be had is not stored.
+  workspace.store(runner, flags);
+  if (!wheels) return;
+  Placement(runner, sources_of(workspace).at(0), wheels->at(0).version)
+      .move_if_untouched(find_own_base(runner, workspace, *wheels));
+}
+
+bool develop_prebuilt(const Runner& runner, const Workspace& workspace,
+                      const SettingValues& flags) {
+  if (runner.dry_run()) {
+    workspace.store(runner, flags);
+  } else {
+    place_own_checkout(runner, workspace, flags);
+  }
+  Preparation preparation(runner, workspace);
+  const std::optional<PrebuiltStart> start = set_up_prebuilt(runner, workspace, preparation, true);
+  if (!start) return true;
+  if (!runner.dry_run()) prepare_published(runner, workspace, start->base);
+  if (warn_of_distant_checkouts(runner, workspace, start->base)) return false;
+  const BaseCommits commits = last_base_commits(workspace).value_or(BaseCommits());
+  for (const PatchSeries& series : PatchSeries::of(runner, workspace)) {
+    const auto found = commits.sources.find(series.source().name);
+    if (found != commits.sources.end() && found->second.at(0).commit != found->second[0].upstream)
+      warn_of_absent_patches(series);
+  }
+  return true;
+}
+
 }  // namespace
 
-void develop(const Runner& runner, const Workspace& workspace, const SettingValues& flags,
+bool develop(const Runner& runner, const Workspace& workspace, const SettingValues& flags,
              bool replace_makefile) {
   const auto lock = workspace.lock(runner);
+  if (workspace.settings.prebuilt.is_on()) {
+    const bool is_ready = develop_prebuilt(runner, workspace, flags);
+    write_makefile(runner, workspace, replace_makefile);
+    return is_ready;
+  }
   Preparation preparation(runner, workspace);
   // A flag that cannot work is not stored.
   for (const char* fact : {"rocm_path", "rocm_targets", "cuda_capabilities", "clang"}) {
@@ -64,6 +107,26 @@ void develop(const Runner& runner, const Workspace& workspace, const SettingValu
     preparation.keep_detected();
     Console::warn(error.what(), error.hint());
   }
+  return true;
+}
+
+Strings leave_prebuilt(const Runner& runner, const Workspace& workspace) {
+  for (const WheelRecipe& wheel : workspace.recipe.wheels) require_target(wheel);
+  const auto lock = workspace.lock(runner);
+  const auto environment_lock = Environment(runner, workspace).lock();
+  const Receipts receipts(workspace);
+  Strings names;
+  for (const WheelRecipe& wheel : workspace.recipe.wheels) {
+    const std::optional<Receipt> receipt = receipts.load(wheel.name);
+    if (wheel.is_default || receipt) names.push_back(wheel.name);
+    // Without a graft it is the release, which an ordinary workspace has too.
+    if (!wheel.is_default && receipt && receipt->provenance.is_published() &&
+        receipt->provenance.hot.empty() && receipt->pending.empty() &&
+        !runner.skips("forget the receipt of " + wheel.name))
+      receipts.forget(wheel.name);
+  }
+  runner.remove_all(pristine_root(workspace));
+  return names;
 }
 
 }  // namespace jaxstack

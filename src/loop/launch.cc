@@ -61,11 +61,18 @@ Variables cache_variables(const Runner& runner, const Workspace& workspace,
                           std::map<std::string, std::string> files = {}) {
   const fs::path site_packages =
       Environment(runner, workspace).find().value_or(Python()).site_packages;
+  const Receipts receipts(workspace);
   for (const WheelRecipe& wheel : workspace.recipe.wheels) {
     for (const InstalledDistribution& found :
          InstalledDistribution::find(site_packages, wheel.distribution)) {
-      // One from an index has a version of its own.
-      if (found.is_from_file()) files.merge(wheel_contents(found.record()));
+      // One from an index has a version of its own, until some workspace grafts onto it.
+      std::map<std::string, std::string> contents = wheel_contents(found.record());
+      const auto is_published = [&] {
+        return receipts.load(wheel.name).value_or(Receipt()).provenance.is_published();
+      };
+      if (found.is_from_file() || workspace.settings.prebuilt.is_on() || is_published() ||
+          !receipts.other_installer(contents).empty())
+        files.merge(contents);
     }
   }
   return compilation_cache_variables(files, environment_variable("JAX_COMPILATION_CACHE_DIR"));

@@ -5,6 +5,7 @@
 #include "bazel/servers.h"
 #include "install/receipt.h"
 #include "install/requirements.h"
+#include "loop/prepare_prebuilt.h"
 #include "sources/checkouts.h"
 #include "sources/outside_checkouts.h"
 #include "tools/git.h"
@@ -36,6 +37,14 @@ Python environment_for_building(const Runner& runner, const Workspace& workspace
 
 }  // namespace
 
+void require_target(const WheelRecipe& wheel) {
+  if (!wheel.target.empty() || !wheel.build_py.empty()) return;
+  throw usage_error(
+      fmt::format("`wheels.{}.target` is missing from the recipe, so Bazel cannot be asked",
+                  wheel.name),
+      "add it; only with `prebuilt.wheels` and `prebuilt.compile_commands` is none needed");
+}
+
 Preparation::Preparation(const Runner& runner, const Workspace& workspace)
     : runner_(runner),
       workspace_(workspace),
@@ -54,6 +63,7 @@ void Preparation::check(const Wheels& wheels) const {
   }
   Strings warnings;
   for (const WheelRecipe* wheel : wheels) {
+    require_target(*wheel);
     if (workspace_.bazel_workspace(*wheel).empty()) {
       throw usage_error(fmt::format("{} is built in a checkout of {}, and none is set", wheel->name,
                                     wheel->built_in),
@@ -73,6 +83,10 @@ void Preparation::check(const Wheels& wheels) const {
 }
 
 void Preparation::set_up(bool again) {
+  if (workspace_.settings.prebuilt.is_on()) {
+    set_up_prebuilt(runner_, workspace_, *this, again);
+    return;
+  }
   notice_newer_checkout(runner_, workspace_, facts_);
   ensure_checkouts(runner_, workspace_, again);
   remember_outside_checkouts(runner_, workspace_);
@@ -91,6 +105,7 @@ void Preparation::set_up(bool again) {
 std::vector<BuildSpec> Preparation::specs(const Wheels& wheels) const {
   std::vector<BuildSpec> specs;
   for (const WheelRecipe* wheel : wheels) {
+    require_target(*wheel);
     const fs::path bazel = find_bazel(runner_, workspace_, workspace_.bazel_workspace(*wheel));
     specs.push_back(planner_.plan(runner_, *wheel, bazel));
     link_external(runner_, workspace_, specs.back());

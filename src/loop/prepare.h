@@ -10,6 +10,9 @@ namespace jaxstack {
 
 using Wheels = std::vector<const WheelRecipe*>;
 
+// Throws unless the recipe says how the wheel is built.
+void require_target(const WheelRecipe& wheel);
+
 // The steps that make a workspace ready to build. The caller holds the workspace's lock.
 class Preparation {
  public:

@@ -9,6 +9,7 @@
 #include "install/evidence.h"
 #include "loop/compilation_cache.h"
 #include "loop/override_check.h"
+#include "loop/refresh_prebuilt.h"
 #include "loop/refresh_warnings.h"
 #include "sources/pin_descent.h"
 
@@ -296,6 +297,8 @@ std::string_view name_of(Action action) {
 
 RefreshReport refresh(const Runner& runner, const Workspace& workspace, const Strings& wheels,
                       Goal goal, const ProgramStarts& starts) {
+  if (workspace.settings.prebuilt.is_on())
+    return refresh_prebuilt(runner, workspace, wheels, goal, starts);
   const Wheels selected = workspace.recipe.select(wheels);
   refuse_retired(workspace);
   Timings timings("wait");

@@ -30,9 +30,10 @@ std::string_view name_of(Action action);
 struct WheelOutcome {
   std::string wheel;
   Action action = Action::unchanged;
-  Reason reason = {};     // Why the whole wheel was needed.
-  Strings replaced = {};  // From site-packages.
-  fs::path file = {};     // The wheel, if one was used.
+  Reason reason = {};          // Why the whole wheel was needed.
+  Strings replaced = {};       // From site-packages.
+  fs::path file = {};          // The wheel, if one was used.
+  std::string published = {};  // Its distribution and version, if it was not built here.
 };
 
 struct RefreshReport {

@@ -73,7 +73,7 @@ void warn_of_other_copies(const Runner& runner, const Workspace& workspace,
 void warn_of_hot_libraries(const Workspace& workspace) {
   for (const WheelRecipe& wheel : workspace.recipe.wheels) {
     const std::optional<Receipt> receipt = Receipts(workspace).load(wheel.name);
-    if (!receipt || receipt->provenance.hot.empty()) continue;
+    if (!receipt || receipt->provenance.hot.empty() || receipt->provenance.is_published()) continue;
     Console::warn(
         summarize(keys_of(receipt->provenance.hot)) + " is hot, so lines may be missing or wrong",
         "leave out --no-refresh");

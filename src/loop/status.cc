@@ -4,6 +4,8 @@
 
 #include "bazel/build_spec.h"
 #include "install/requirements.h"
+#include "prebuilt/base_commits.h"
+#include "prebuilt/entries.h"
 #include "sources/workspace_sources.h"
 
 namespace jaxstack {
@@ -11,6 +13,15 @@ namespace {
 
 Strings changed_settings(const Workspace& workspace, const Python& python, const WheelRecipe& wheel,
                          const Provenance& provenance) {
+  if (provenance.is_published() != workspace.settings.prebuilt.is_on()) return {"prebuilt.wheels"};
+  if (provenance.is_published()) {
+    Strings labels =
+        changed_labels(provenance.configuration, prebuilt_configuration(workspace, python));
+    if (labels.empty() &&
+        last_base_commits(workspace).value_or(BaseCommits()).commits() != provenance.published_base)
+      labels.emplace_back("the base commit");
+    return labels;
+  }
   // What a flag chose is what the user wants installed for now.
   Variant variant = variant_of(workspace.settings);
   if (provenance.variant.profile_from_flag &&
@@ -63,11 +74,14 @@ std::vector<WheelStatus> read_status(const Runner& runner, const Workspace& work
   const std::optional<Python> python = environment.find();
   const Receipts receipts(workspace);
 
+  const auto published = workspace.settings.prebuilt.is_on()
+                             ? std::optional(PublishedEntries::of(workspace))
+                             : std::nullopt;
   std::vector<WheelStatus> all;
   std::map<std::string, Strings> intact;
   for (const WheelRecipe& wheel : workspace.recipe.wheels) {
     std::optional<Receipt> receipt = receipts.load(wheel.name);
-    if (!receipt && !wheel.is_default) continue;
+    if (published ? !published->has(wheel) : !receipt && !wheel.is_default) continue;
     const Installed installed =
         inspect(receipts, wheel, receipt, python ? python->site_packages : "").installed;
     if (receipt && installed.state() == State::current)

@@ -19,9 +19,9 @@ struct WheelStatus {
   std::optional<Receipt> receipt;
 };
 
-// The default wheels and any other that has a receipt. Runs no Bazel and changes nothing, so a
-// changed source counts as stale until `refresh` has asked Bazel. `states` gets those of the
-// sources.
+// The default wheels and any other that has a receipt, or else the published ones. Runs no Bazel
+// and changes nothing, so a changed source counts as stale until `refresh` has asked Bazel.
+// `states` gets those of the sources.
 std::vector<WheelStatus> read_status(const Runner& runner, const Workspace& workspace,
                                      const ProgramStarts& starts = usual_starts(),
                                      SourceStates* states = nullptr);

@@ -16,8 +16,9 @@ namespace {
 // Those of the commits that no remote has. Without a remote, all is the user's own and none is new.
 Strings unpublished_files(const Runner& runner, const Workspace& workspace, const Source& source) {
   const Git git(runner, source.path);
-  const Strings arguments = {"rev-list", "--boundary", "--first-parent", "HEAD",
-                             "--not",    "--remotes",  "--tags"};
+  const Strings arguments = {
+      "rev-list", "--boundary", "--first-parent", "HEAD",
+      "--not",    "--remotes",  "--tags",         "--glob=refs/jaxstack/prebuilt"};
   const Strings commits = split(git.query(arguments).out, "\n");
   if (commits.empty() || !commits.back().starts_with('-')) return {};
   // A pin may be on no branch.
@@ -67,6 +68,7 @@ std::string UnbuiltEdits::describe() const {
 std::vector<UnbuiltEdits> find_unbuilt_edits(const Runner& runner, const Workspace& workspace,
                                              const SourceStates& states) {
   std::vector<UnbuiltEdits> all;
+  if (workspace.settings.prebuilt.is_on()) return all;
   const Receipts receipts(workspace);
   for (const WheelRecipe& wheel : workspace.recipe.wheels) {
     if (!is_left_to_the_release(wheel, false) || receipts.load(wheel.name) ||

@@ -1,6 +1,6 @@
 #include "loop/update.h"
 
-#include "loop/prepare.h"
+#include "loop/prepare_prebuilt.h"
 #include "loop/refresh_warnings.h"
 #include "update/plan_move.h"
 
@@ -9,6 +9,8 @@ namespace jaxstack {
 void update(const Runner& runner, const Workspace& workspace, const Strings& sources, bool rebase,
             const std::function<void(const CheckoutMove&)>& report) {
   refuse_retired(workspace);
+  refuse_if_prebuilt(workspace, "following another pin",
+                     "run `jaxstack develop --prebuilt VERSION` for other wheels");
   const auto lock = workspace.lock(runner);
   std::vector<CheckoutMove> moves;
   for (const PinnedCheckout& checkout : pinned_checkouts(workspace, sources)) {

@@ -141,10 +141,7 @@ class ChangeSorter {
   bool is_held(const CheckoutFile& file) const {
     return is_held_(std::string(file_name_of(file.path)));
   }
-  bool is_test(const CheckoutFile& file) const {
-    return is_named(file.path, {"*_test.*", "*_tests.*", "*_unittest.*", "*_benchmark.*"}) &&
-           !is_held(file);
-  }
+  bool is_test(const CheckoutFile& file) const { return is_test_name(file.path) && !is_held(file); }
 
   // With the line ends and filters of a checkout.
   const std::optional<std::string>& original(const CheckoutFile& file) {

@@ -10,10 +10,13 @@
 
 namespace jaxstack {
 
+// Each changed file that a compile may read, by its real path, with its content in the base;
+// nothing if it is new.
+using Originals = std::map<fs::path, std::optional<std::string>>;
+
 // How the checkouts differ from what the published wheels were built from. Paths are real ones.
 struct BaseChanges {
-  // Each changed file that a compile may read, with its content in the base; nothing if it is new.
-  std::map<fs::path, std::optional<std::string>> originals;
+  Originals originals;
   // The sources that changed or that may include a changed file, without tests. Each exists now.
   std::vector<fs::path> sources;
 };

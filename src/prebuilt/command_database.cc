@@ -109,7 +109,7 @@ class DatabaseScanner {
     source = file_.parent_path() / directory / source;
     std::error_code missing;
     const fs::path real = fs::is_symlink(source, missing) ? fs::canonical(source, missing) : source;
-    return index_key(missing ? source : real) + place;
+    return index_key(missing ? source : real) + place + " " + to_line(source);
   }
 
   std::string_view text_;
@@ -252,6 +252,18 @@ std::optional<CompileJob> CommandDatabase::job_at(std::size_t offset, std::size_
                                      "COMPILER_PATH", "GCC_EXEC_PREFIX"},
                                     {}),
                      fs::canonical(directory));
+}
+
+std::vector<fs::path> CommandDatabase::listed_sources() {
+  open();
+  std::vector<fs::path> sources;
+  for (const std::string& line : split(index_, "\n")) {
+    std::error_code missing;
+    const fs::path real =
+        fs::canonical(Json::parse(line.substr(line.find('"'))).get<std::string>(), missing);
+    if (!missing) sources.push_back(real);
+  }
+  return sources;
 }
 
 CompileCommands::Jobs CommandDatabase::jobs_for(const WheelRecipe& /*wheel*/,

@@ -20,7 +20,11 @@ class CommandDatabase : public CompileCommands {
   Jobs jobs_for(const WheelRecipe& wheel, const std::vector<fs::path>& sources) override;
   // A database does not say where its headers are from.
   bool provides(const fs::path& /*file*/) const override { return false; }
+  bool builds(const WheelRecipe& wheel, const fs::path& source) override {
+    return !jobs_for(wheel, {source}).empty();
+  }
   bool is_listed() const override { return true; }
+  std::vector<fs::path> listed_sources() override;
 
  private:
   void open();
@@ -30,7 +34,8 @@ class CommandDatabase : public CompileCommands {
   fs::path file_;
   AnswerCache cache_;
   std::unique_ptr<MappedFile> text_;
-  std::string index_;  // A line for each entry: a checksum of its file's name, offset and size.
+  std::string index_;  // A line for each entry: a checksum of its file's name, offset, size, and
+                       // the file in JSON.
 };
 
 }  // namespace jaxstack

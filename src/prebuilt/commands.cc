@@ -1,6 +1,7 @@
 #include "prebuilt/commands.h"
 
 #include "hot/way.h"
+#include "prebuilt/bazel_commands.h"
 #include "prebuilt/command_database.h"
 #include "prebuilt/refusal.h"
 
@@ -10,7 +11,7 @@ CompileJob release_job(ActionCommand action, const fs::path& directory) {
   CompileStep step;
   step.object = "an object that no argument names";
   try {
-    return CompileJob::from(step, std::move(action), directory, true);
+    return CompileJob::from(step, std::move(action), directory);
   } catch (const NeedsBazel& reason) {
     throw needs_own_build(reason.what());
   }
@@ -23,8 +24,9 @@ void add_distinct(std::vector<CompileJob>& jobs, CompileJob job) {
 
 std::unique_ptr<CompileCommands> compile_commands_of(const Runner& runner,
                                                      const Workspace& workspace,
-                                                     const SourceStates& /*present*/,
-                                                     SpecMaker /*plan*/) {
+                                                     const SourceStates& present, SpecMaker plan) {
+  if (workspace.settings.prebuilt.compile_commands.empty())
+    return std::make_unique<BazelCommands>(runner, workspace, present, std::move(plan));
   return std::make_unique<CommandDatabase>(workspace.settings.prebuilt.compile_commands,
                                            workspace.cache(runner));
 }

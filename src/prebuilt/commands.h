@@ -25,8 +25,12 @@ class CompileCommands {
   virtual Jobs jobs_for(const WheelRecipe& wheel, const std::vector<fs::path>& sources) = 0;
   // Whether the build itself provides this file, by a pin or from pinned files. Its path is real.
   virtual bool provides(const fs::path& file) const = 0;
-  // Whether `jobs_for` is quick also for a source that it has not been asked about.
+  // Whether the wheel's build compiles this source. It may take long to tell.
+  virtual bool builds(const WheelRecipe& wheel, const fs::path& source) = 0;
+  // Whether the commands come from a list, which may lack some of the build's.
   virtual bool is_listed() const = 0;
+  // The sources in that list.
+  virtual std::vector<fs::path> listed_sources() = 0;
 };
 
 // The job for a command that has `-c SOURCE`, with the release's own flags. Throws

@@ -34,6 +34,10 @@ inline bool is_source_or_header(std::string_view path) {
   return is_header_file(path) || is_compiled_source(path);
 }
 
+inline bool is_test_name(std::string_view path) {
+  return is_named(path, {"*_test.*", "*_tests.*", "*_unittest.*", "*_benchmark.*"});
+}
+
 inline bool is_build_file(std::string_view path) {
   return is_named(path, {"BUILD", "BUILD.bazel"});
 }

@@ -36,11 +36,6 @@ PublishedGrafts graft_changes(const GraftContext& context, const SourceStates& p
                               Timings& timings);
 
 // Makes ahead what every graft onto these libraries needs.
-void prepare_published(const Workspace& workspace, const PublishedBase& base);
-
-// Which of these commits of one source a wheel that records none was built from, by proving files
-// in which they differ. Nothing if none of them passes.
-std::optional<std::string> choose_by_proof(const GraftContext& context, const PublishedWheel& wheel,
-                                           const Source& source, const Strings& commits);
+void prepare_published(const Runner& runner, const Workspace& workspace, const PublishedBase& base);
 
 }  // namespace jaxstack

@@ -20,6 +20,7 @@ struct PublishedWheel {
   // Whether the wheel itself says that it was built from the base's commits. Otherwise only proofs
   // speak for them.
   bool records_base = false;
+  std::string entry = {};  // The item of `prebuilt.wheels` that names it.
 };
 
 // A checkout, and what the published wheels were built from.

@@ -70,10 +70,24 @@ CloneRequest request_for(const Runner& runner, const Workspace& workspace,
           }};
 }
 
+CloneRequest request_at(const Workspace& workspace, const SourceRecipe& source,
+                        const CloneStart& start) {
+  const bool follows_pin = !start.url.empty() && origin_of(workspace, source, "url").is_default();
+  return {.name = source.name,
+          .url = follows_pin ? start.url : clone_url(workspace, source),
+          .ref = start.commit,
+          .destination = workspace.settings.sources.at(source.name).path,
+          .ref_hint = fmt::format("a checkout of your own, and `jaxstack develop --source {}=DIR`",
+                                  source.name),
+          .is_provisional = true};
+}
+
 void check_checkout(const Workspace& workspace, const SourceRecipe& source) {
   const fs::path& path = workspace.settings.sources.at(source.name).path;
   if (!fs::is_directory(path)) throw bad_checkout(workspace, source, "does not exist");
-  if (source.repository.empty() || fs::exists(path / "MODULE.bazel")) return;
+  if (source.repository.empty() || workspace.settings.prebuilt.needs_no_bazel() ||
+      fs::exists(path / "MODULE.bazel"))
+    return;
   const Strings markers = {"WORKSPACE", "WORKSPACE.bazel", "REPO.bazel"};
   const auto is_there = [&](const std::string& marker) { return fs::exists(path / marker); };
   if (std::none_of(markers.begin(), markers.end(), is_there))
@@ -90,7 +104,8 @@ void check_checkout(const Workspace& workspace, const SourceRecipe& source) {
 
 }  // namespace
 
-void ensure_checkouts(const Runner& runner, const Workspace& workspace, bool again) {
+void ensure_checkouts(const Runner& runner, const Workspace& workspace, bool again,
+                      const std::map<std::string, CloneStart>& starts) {
   warn_of_dormant_pins(runner, workspace, again);
   std::vector<CloneRequest> requests;
   for (const SourceRecipe& source : workspace.recipe.sources) {
@@ -100,7 +115,9 @@ void ensure_checkouts(const Runner& runner, const Workspace& workspace, bool aga
                     [&](const CloneRequest& request) { return request.destination == path; });
     if (path.empty() || requested) continue;
     if (is_free_for_clone(path) && may_clone(workspace, source)) {
-      requests.push_back(request_for(runner, workspace, source));
+      requests.push_back(starts.contains(source.name)
+                             ? request_at(workspace, source, starts.at(source.name))
+                             : request_for(runner, workspace, source));
     } else {
       check_checkout(workspace, source);
     }

@@ -1,12 +1,22 @@
 #pragma once
 
+#include <map>
+#include <string>
+
 #include "workspace/workspace.h"
 
 namespace jaxstack {
 
+// Where a source is cloned for published wheels, without patches.
+struct CloneStart {
+  std::string commit;
+  std::string url;  // Of its pin; empty if that does not tell.
+};
+
 // Clones each source that has a place but no checkout, with its patches, and checks the others.
 // Warns once of a dormant pin that disagrees, or with `again` each time. The caller holds the
 // workspace's lock.
-void ensure_checkouts(const Runner& runner, const Workspace& workspace, bool again = false);
+void ensure_checkouts(const Runner& runner, const Workspace& workspace, bool again = false,
+                      const std::map<std::string, CloneStart>& starts = {});
 
 }  // namespace jaxstack

@@ -33,6 +33,7 @@ std::vector<PinnedCheckout> pinned_checkouts(const Workspace& workspace, const S
 }
 
 std::vector<PinnedCheckout> astray_checkouts(const Runner& runner, const Workspace& workspace) {
+  if (workspace.settings.prebuilt.is_on()) return {};
   std::vector<PinnedCheckout> all = pinned_checkouts(workspace);
   std::erase_if(all, [&](const PinnedCheckout& each) { return each.descends_from_pin(runner); });
   return all;

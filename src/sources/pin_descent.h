@@ -23,7 +23,8 @@ inline constexpr const char* kUpdateHint = "run `jaxstack update`";
 
 // All of the workspace's, or with names exactly those.
 std::vector<PinnedCheckout> pinned_checkouts(const Workspace& workspace, const Strings& names = {});
-// Those that do not descend from their pins.
+// Those that do not descend from their pins. None in a prebuilt workspace, where the published
+// wheels say what a checkout starts from.
 std::vector<PinnedCheckout> astray_checkouts(const Runner& runner, const Workspace& workspace);
 void warn_of_astray_checkouts(const Runner& runner, const Workspace& workspace);
 

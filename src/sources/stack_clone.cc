@@ -92,6 +92,17 @@ void clone_origin(const Runner& runner, const Workspace& planned, const StackOri
                       [&](const fs::path& checkout) { refuse_retired(checkout, recipe); }}});
 }
 
+void clone_near_release(const Runner& runner, const Workspace& planned,
+                        const std::string& version) {
+  const Recipe& recipe = planned.recipe;
+  StackOrigin origin = stack_origin(recipe, "", dotted(version_numbers(version)));
+  if (contains(version, "dev") ||
+      (!runner.dry_run() && !contains(remote_refs(runner, origin.url), origin.ref)))
+    origin.ref.clear();
+  clone_all(runner, {{recipe.name, origin.url, origin.ref, planned.root, "--prebuilt",
+                      [&](const fs::path& checkout) { refuse_retired(checkout, recipe); }, true}});
+}
+
 bool is_checked_out(const Runner& runner, const fs::path& checkout, const std::string& ref) {
   if (ref.starts_with('-')) return false;
   const Git git(runner, checkout);
@@ -150,6 +161,27 @@ SettingValues settings_of_pinned_forks(const Runner& runner, const Workspace& wo
                     "builds Bazel's own copy instead.",
                     url, name));
     implied[key] = parse_setting(key, usual, Origin::flag("--backend"), workspace.root);
+  }
+  return implied;
+}
+
+SettingValues settings_of_pinned_sources(const Runner& runner, const Workspace& workspace) {
+  SettingValues implied;
+  for (const SourceRecipe& source : workspace.recipe.sources) {
+    const std::string key = "sources." + source.name + ".path";
+    const fs::path usual = workspace.root / source.folder;
+    if (source.pin_files.empty() || source.is_default ||
+        !workspace.settings.values.at(key).origin.is_default())
+      continue;
+    if (is_ours_to_fill(runner, usual)) {
+      implied[key] = parse_setting(key, usual, Origin::flag("--prebuilt"), workspace.root);
+    } else {
+      Console::warn(
+          fmt::format("{} is your own, so it is not taken as the source `{}`", usual.string(),
+                      source.name),
+          fmt::format("run `jaxstack develop --source {}=DIR` to have edits there grafted",
+                      source.name));
+    }
   }
   return implied;
 }

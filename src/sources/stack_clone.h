@@ -27,6 +27,10 @@ Workspace planned_workspace(const fs::path& folder, const std::string& stack,
 // branch that builds no wheels.
 void clone_origin(const Runner& runner, const Workspace& planned, const StackOrigin& origin);
 
+// The same for published wheels, whose commit is not known yet: at their version's tag if there is
+// one, which tells the Python that they need.
+void clone_near_release(const Runner& runner, const Workspace& planned, const std::string& version);
+
 // Whether the checkout is on that branch, or at the commit that the ref names.
 bool is_checked_out(const Runner& runner, const fs::path& checkout, const std::string& ref);
 
@@ -38,6 +42,9 @@ SettingValues settings_of_release(const Runner& runner, const Workspace& workspa
 // When a workspace first gets a backend that has a release line: a checkout for each source that is
 // pinned to that line's fork.
 SettingValues settings_of_pinned_forks(const Runner& runner, const Workspace& workspace);
+
+// For published wheels: a checkout of each pinned source whose place is not set.
+SettingValues settings_of_pinned_sources(const Runner& runner, const Workspace& workspace);
 
 // For a dry run: prints the clones of the release's sources.
 void show_release_clones(const Runner& runner, const Workspace& planned, const StackOrigin& origin);

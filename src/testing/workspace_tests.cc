@@ -62,6 +62,7 @@ Json describe_receipts(const Runner& runner, const Workspace& workspace) {
                         {"profile", status.receipt->provenance.variant.profile},
                         {"installed_at", status.receipt->installed_at},
                         {"hot", hot_libraries_json(status.receipt->provenance)},
+                        {"prebuilt", published_base_json(status.receipt->provenance)},
                         {"sources", sources}});
   }
   return receipts;

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "tools/git.h"
+#include "util/shell.h"
 
 namespace jaxstack {
 namespace {
@@ -95,6 +96,9 @@ void fill(const Runner& runner, const CloneRequest& request, const fs::path& sta
     ref = "FETCH_HEAD";
   }
   run(staged, {"checkout", "--progress", "--force", "--guess", ref, "--"}, retry);
+  if (!request.is_provisional) return;
+  run(staged, {"checkout", "--quiet", "--detach"}, retry);
+  run(staged, {"update-ref", kPlacedRef, "HEAD"}, retry);
 }
 
 void clone_one(const Runner& runner, const CloneRequest& request, CloneProgress& progress) {
@@ -136,6 +140,28 @@ void clone_all(const Runner& runner, const std::vector<CloneRequest>& requests) 
                                 [&] { clone_one(runner, request, progress); }));
   }
   for (auto& clone : clones) clone.get();
+}
+
+std::string fetch_commit(const Runner& runner, const std::string& name, const fs::path& checkout,
+                         const std::string& commit, const Strings& urls) {
+  const Git git(runner, checkout);
+  if (git.is_ancestor(commit, commit)) return git.resolve(commit);
+  Strings remotes = split(git.output({"remote"}), "\n");
+  for (const std::string& url : urls) {
+    if (!url.empty() && !contains(remotes, url)) remotes.push_back(url);
+  }
+  Strings messages;
+  for (const std::string& remote : remotes) {
+    runner.done(fmt::format("Fetching {} from {}", short_commit(commit), remote));
+    if (runner.run(git.command({"fetch", "--no-auto-gc", "--", remote, commit}),
+                   [&](std::string_view line) { messages.emplace_back(line); }) == 0)
+      return runner.dry_run() ? "" : git.resolve("FETCH_HEAD");
+  }
+  if (remotes.empty()) messages.emplace_back("it is not there, and the checkout has no remote");
+  throw Error(
+      fmt::format("cannot fetch {} for {}:\n  {}", commit, name, join(messages, "\n  ")),
+      fmt::format("check the network, or fetch the commit with `git -C {} fetch URL {}`",
+                  shell_quote(relative_inside(checkout, fs::current_path())), shell_quote(commit)));
 }
 
 Strings remote_refs(const Runner& runner, const std::string& url) {

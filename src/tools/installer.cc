@@ -28,20 +28,40 @@ Strings Installer::install_command(bool isolated) const {
   return argv;
 }
 
+void Installer::download(const Command& command, const std::string& failure,
+                         const std::string& cure) const {
+  const std::string hint = cure + (uv_ ? "; uv does not read pip's settings, so "
+                                         "`jaxstack config --set python.installer=pip` may help"
+                                       : ", then run the command again");
+  // Downloads are long enough to deserve the installer's own progress.
+  if (!runner_.console().interactive()) {
+    runner_.run_or_throw(command, failure, hint);
+  } else if (runner_.run(command) != 0) {
+    throw Error(failure, hint);
+  }
+}
+
 void Installer::install_requirements(const Strings& arguments, bool reinstall) const {
   Strings argv = install_command(false);
   if (reinstall) argv.emplace_back("--force-reinstall");
   append(argv, arguments);
-  const std::string failure = "cannot install " + join(arguments, " ");
-  const std::string hint = uv_ ? "check the package index; uv does not read pip's settings, so "
-                                 "`jaxstack config --set python.installer=pip` may help"
-                               : "check the package index, then run the command again";
-  // Downloads are long enough to deserve the installer's own progress.
-  if (!runner_.console().interactive()) {
-    runner_.run_or_throw({argv}, failure, hint);
-  } else if (runner_.run({argv}) != 0) {
-    throw Error(failure, hint);
+  download({argv}, "cannot install " + join(arguments, " "), "check the package index");
+}
+
+void Installer::unpack(const std::string& requirement, bool is_file, const fs::path& folder) const {
+  Strings argv = install_command(is_file);
+  append(argv, {"--target", folder, "--no-deps", "--no-compile", "--only-binary=:all:"});
+  if (uv_) argv.emplace_back("--link-mode=copy");
+  if (!is_file) {
+    argv.push_back(requirement);
+    return download(
+        {argv}, "cannot get the published wheel " + requirement,
+        "check that the package index has it for this Python (a nightly needs its maker's index)");
   }
+  const fs::path file = requirement;
+  append(argv, {"--no-index", "--no-cache-dir", "./" + file.filename().string()});
+  runner_.run_or_throw({argv, file.parent_path()}, "cannot unpack " + requirement,
+                       "name a wheel for this Python and machine in `prebuilt.wheels`");
 }
 
 void Installer::install_wheels(const Strings& files) const {

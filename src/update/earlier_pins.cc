@@ -17,6 +17,8 @@ Strings visited_commits(const Git& git, std::size_t most) {
   return commits;
 }
 
+}  // namespace
+
 FileReader reader_of_commit(const Git& git, const fs::path& root, const std::string& commit) {
   return [&git, root, commit](const fs::path& path) -> std::optional<std::string> {
     const std::string below = relative_inside(path, root);
@@ -26,8 +28,6 @@ FileReader reader_of_commit(const Git& git, const fs::path& root, const std::str
     return outcome.ok() ? std::optional(outcome.out) : std::nullopt;
   };
 }
-
-}  // namespace
 
 PatchedPin present_pin(const Workspace& workspace, const PinnedCheckout& checkout) {
   return {checkout.pin.commit, read_listed_patches(workspace, *checkout.source, checkout.pin),

@@ -5,6 +5,7 @@
 
 #include "sources/patches.h"
 #include "sources/pin_descent.h"
+#include "tools/git.h"
 
 namespace jaxstack {
 
@@ -14,6 +15,10 @@ struct PatchedPin {
   std::vector<ListedPatch> patches;
   std::size_t fuzz = 0;
 };
+
+// Reads the workspace's files as a commit has them. `git` is at its root, and must outlive the
+// result.
+FileReader reader_of_commit(const Git& git, const fs::path& root, const std::string& commit);
 
 // The pin as the workspace's files have it now.
 PatchedPin present_pin(const Workspace& workspace, const PinnedCheckout& checkout);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "sources/patched_files.h"
+#include "tools/clone.h"
 #include "update/own_commits.h"
 #include "update/patch_swap.h"
 #include "update/trees.h"
@@ -66,26 +67,11 @@ class MovePlanner {
 
   // False in a dry run that would have to.
   bool fetch_pin() {
-    const std::string& pin = move_.pin = checkout_.pin.commit;
-    if (git_.is_ancestor(pin, pin)) {
-      move_.pin = git_.resolve(pin);
-      return true;
-    }
     // The pin's own fork may be the only one that has the commit.
-    Strings remotes = history_.lines({"remote"});
-    if (!checkout_.pin.url.empty()) remotes.push_back(checkout_.pin.url);
-    Strings messages;
-    for (const std::string& remote : remotes) {
-      runner_.done(fmt::format("Fetching {} from {}", short_commit(pin), remote));
-      if (runner_.run(git_.command({"fetch", "--no-auto-gc", "--", remote, pin}),
-                      [&](std::string_view line) { messages.emplace_back(line); }) != 0)
-        continue;
-      if (!runner_.dry_run()) move_.pin = git_.resolve("FETCH_HEAD");
-      return !runner_.dry_run();
-    }
-    throw Error(
-        fmt::format("cannot fetch {} for {}:\n  {}", pin, move_.source, join(messages, "\n  ")),
-        "check the network, or fetch the commit with " + git_line({"fetch", "URL", pin}));
+    const std::string id = fetch_commit(runner_, move_.source, checkout_.path, checkout_.pin.commit,
+                                        {checkout_.pin.url});
+    move_.pin = id.empty() ? checkout_.pin.commit : id;
+    return !id.empty();
   }
 
   void choose_commit() {

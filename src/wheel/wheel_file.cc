@@ -36,6 +36,12 @@ std::string requirement_name(std::string_view requirement) {
   return normalize_name(requirement.substr(0, requirement.find_first_of(" ;<=>!~[(@")));
 }
 
+std::string distribution_named_by(const std::string& item) {
+  if (!matches_any({"*.whl", "*://*.whl[#?]*"}, lower(item))) return requirement_name(item);
+  const std::string file = item.substr(item.rfind('/') + 1);
+  return normalize_name(file.substr(0, file.find('-')));
+}
+
 std::vector<std::pair<std::string, std::string>> metadata_fields(const std::string& text) {
   std::vector<std::pair<std::string, std::string>> fields;
   const std::string unix_text = replace_all(std::string(without_bom(text)), "\r\n", "\n");

@@ -15,6 +15,8 @@ namespace jaxstack {
 std::string normalize_name(std::string_view name);
 // The normalized name that a requirement such as "Foo_bar[x]>=1" asks for.
 std::string requirement_name(std::string_view requirement);
+// The same for a requirement, or for the path or URL of a wheel file.
+std::string distribution_named_by(const std::string& item);
 
 // The fields of a METADATA or WHEEL file, in order, with their names in lower case.
 std::vector<std::pair<std::string, std::string>> metadata_fields(const std::string& text);

@@ -36,11 +36,15 @@ std::string Facts::compute(const std::string& name) {
   if (name == "bazel_version") return wanted_bazel_version(workspace_.bazel_workspace());
   if (name == "commit") return Git(Runner(), workspace_.root).resolve("HEAD");
   if (name == "version_suffix") return trim(text("dist.version_suffix"));
-  if (name == "cpu_features") return settings.cpu_features;
+  // Published wheels are a release's, whatever this machine has.
+  if (name == "cpu_features") return settings.prebuilt.is_on() ? "release" : settings.cpu_features;
   if (name == "clang") return clang();
   if (name == "chosen_clang") return is_chosen("compiler.clang") ? clang() : "";
   if (name == "rocm_path") return rocm_path();
   if (name == "chosen_rocm_path") return is_chosen("rocm.path") ? rocm_path() : "";
+  if ((name == "rocm_version" || name == "rocm_namespace") && settings.prebuilt.is_on() &&
+      rocm_path().empty())
+    return "";
   if (name == "rocm_version") return rocm_version(rocm_path());
   if (name == "rocm_namespace") return rocm_namespace(rocm_version(rocm_path()));
   if (name == "rocm_targets") return rocm_targets();
@@ -106,6 +110,8 @@ std::string Facts::rocm_path() {
     if (!root) root = find_pip_rocm(*runner_, environment_variable("PATH"));
     origin = "rocm-sdk";
   }
+  // Given none, XLA downloads the ROCm whose headers it needs.
+  if (!root && workspace_.settings.prebuilt.is_on()) return "";
   if (!root)
     throw needs_setting("cannot find ROCm in ROCM_PATH, /opt/rocm* or a pip install", key, "DIR");
   const fs::path real = rocm_root(*root);
@@ -126,7 +132,8 @@ std::string Facts::all_targets(const std::string& usual) const {
 
 std::string Facts::rocm_targets() {
   const std::string key = "rocm.targets";
-  if (runner_ != nullptr && value_of<Strings>(values_, key).empty()) {
+  const bool is_release = workspace_.settings.prebuilt.is_on();
+  if (runner_ != nullptr && !is_release && value_of<Strings>(values_, key).empty()) {
     const Strings found = detect_gfx_targets();
     lacks_gpu_ = found.empty();
     if (found.empty()) {
@@ -138,7 +145,7 @@ std::string Facts::rocm_targets() {
     keep(key, {found, {Origin::Kind::detected}});
   }
   const Strings targets = tidy_names(value_of<Strings>(values_, key));
-  if (targets == Strings{"all"}) {
+  if (is_release || targets == Strings{"all"}) {
     const std::string root =
         text("rocm.path").empty() ? find_system_rocm().value_or("").string() : text("rocm.path");
     const bool is_recent = version_numbers(rocm_version(rocm_root(root))) >= std::vector{7};
@@ -164,7 +171,8 @@ std::string Facts::rocm_targets() {
 
 std::string Facts::cuda_capabilities() {
   const std::string key = "cuda.capabilities";
-  if (runner_ != nullptr && value_of<Strings>(values_, key).empty()) {
+  const bool is_release = workspace_.settings.prebuilt.is_on();
+  if (runner_ != nullptr && !is_release && value_of<Strings>(values_, key).empty()) {
     const Strings found = detect_cuda_capabilities(*runner_);
     lacks_gpu_ = found.empty();
     if (found.empty())
@@ -173,7 +181,7 @@ std::string Facts::cuda_capabilities() {
     keep(key, {found, {Origin::Kind::detected}});
   }
   Strings names = tidy_names(value_of<Strings>(values_, key));
-  if (names == Strings{"all"}) return all_targets("sm_75,sm_80,sm_90,compute_90");
+  if (is_release || names == Strings{"all"}) return all_targets("sm_75,sm_80,sm_90,compute_90");
   for (std::string& name : names) {
     if (!version_numbers(name).empty()) name = "sm_" + replace_all(name, ".", "");
     if (runner_ != nullptr &&

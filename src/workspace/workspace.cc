@@ -37,10 +37,10 @@ std::string recognise(const fs::path& folder, const std::map<std::string, Recipe
 }
 
 // Fills in `stack` where no setting gives it.
-Recipe load_recipe(const fs::path& root, std::string& stack) {
+Recipe load_recipe(const fs::path& root, std::string& stack, bool needs_targets) {
   if (stack.empty() && fs::exists(root / "stack.toml")) stack = "stack.toml";
   if (const fs::path path = resolve_path(root, stack); fs::is_regular_file(path)) {
-    return Recipe::parse(read_file(path, kMaxTomlBytes), path);
+    return Recipe::parse(read_file(path, kMaxTomlBytes), path, needs_targets);
   }
   const std::map<std::string, Recipe> recipes = Recipe::built_in();
   if (stack.empty()) stack = recognise(root, recipes);
@@ -87,7 +87,7 @@ Workspace Workspace::find(const fs::path& start, const SettingValues& flags) {
   }
   const SettingLayers layers(*root, flags);
   std::string stack = layers.stack();
-  Recipe recipe = load_recipe(*root, stack);
+  Recipe recipe = load_recipe(*root, stack, !layers.mention_prebuilt());
   Settings settings = layers.resolve(recipe, stack);
   recipe.choose_backend(settings.backend);
   for (const auto& [name, value] : settings.bazel_env) recipe.env[name] = value;

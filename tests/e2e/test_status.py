@@ -139,7 +139,7 @@ def test_a_path_file_or_a_stray_extension_shadows(demo):
 
 def test_a_damaged_receipt_is_made_again_and_a_later_one_is_refused(demo):
     receipt = demo.receipt("kernels")
-    replace(receipt, '\n  "version": 2', '\n  "version": 99')
+    replace(receipt, '\n  "version": 3', '\n  "version": 99')
     assert "upgrade jaxstack" in demo("refresh", status=2).stderr
     receipt.write_text('{"version": 1, "files": 3}')
     assert demo.states()["kernels"] == "replaced"

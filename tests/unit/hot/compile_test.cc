@@ -45,7 +45,8 @@ std::string job_of(const Strings& options, const std::string& source = "p/a.cc")
   append(arguments, options);
   append(arguments, {"-c", source, "-o", "out/a.o"});
   try {
-    return join(CompileJob::from({0, "out/a.o", "out/a.d", {}, ""}, {arguments, {}}, "/", false)
+    return join(CompileJob::from({0, "out/a.o", "out/a.d", {}, ""}, {arguments, {}}, "/")
+                    .for_graft(false)
                     .action.arguments,
                 " ");
   } catch (const NeedsBazel& refusal) {

@@ -79,4 +79,34 @@ TEST(StoredFormats, Version1OfASavedBuildOpens) {
   EXPECT_EQ(store.objects().path(file), root / ".jaxstack/saved/objects/bb");
 }
 
+TEST(StoredFormats, Versions2And3OfAReceiptOpenAloneAndInASavedBuild) {
+  const TempFolder root;
+  write_file(
+      root / "stack.toml",
+      "version = 1\nname = \"demo\"\n[wheels.w]\ndistribution = \"demo\"\ntarget = \"//:w\"\n");
+  const Workspace workspace = Workspace::find(root.path());
+  const Json built = Json::parse(R"({
+    "version": 2, "distribution": "demo", "distribution_version": "0.1", "names_repositories": true,
+    "packed_settled": false, "inputs": {"external/lib/a.so": "aa"}, "incoming": {"demo/a.so": "cc"},
+    "files": {"demo/a.so": {"sha256": "bb", "signature": "1:2:3.4:5"}},
+    "origin": {"hot": {"demo/a.so": {"is_grafted": true, "files": ["a.cc"], "is_optimized": true}}}})");
+  Json published = built;
+  published["version"] = 3;
+  published["origin"]["published_base"] = {{"demo", "dd"}};
+  for (const Json& receipt : {built, published}) {
+    write_file(root / ".venv/.jaxstack-receipts" / folder_name_for(workspace) / "w.json",
+               receipt.dump());
+    const Json saved = {{"version", receipt["version"]},
+                        {"wheels", {{"w", {{"receipt", receipt}}}}}};
+    write_file(root / ".jaxstack/saved/named/one.json", saved.dump());
+    const Receipt opened = Receipts(workspace).load("w").value_or(Receipt());
+    EXPECT_EQ(BuildStore(workspace).load("one").wheels.at("w").receipt, opened);
+    EXPECT_EQ(opened.provenance.is_published(), receipt == published);
+    const Json again = Json(opened).flatten();
+    const Json before = receipt.flatten();
+    for (const auto& [key, value] : before.items())
+      EXPECT_EQ(again.value(key, receipt["version"]), value) << key;
+  }
+}
+
 }  // namespace jaxstack

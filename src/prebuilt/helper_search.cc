@@ -1,0 +1,96 @@
+#include "prebuilt/helper_search.h"
+
+#include <set>
+
+#include "prebuilt/refusal.h"
+#include "prebuilt/source_text.h"
+
+namespace jaxstack {
+namespace {
+
+// Each wrong guess costs a compile.
+constexpr std::size_t kMostGuesses = 6;
+
+bool defines(const LibrarySource& source, const std::string& name) {
+  const SourceObject* object = source.edited != nullptr ? source.edited : source.twin;
+  const std::vector<ObjectSymbol>& symbols = object->object->symbols();
+  return std::any_of(symbols.begin(), symbols.end(), [&](const ObjectSymbol& symbol) {
+    return symbol.is_global() && symbol.is_defined && symbol.name == name;
+  });
+}
+
+// For each missing name, the sources that may define it, the likeliest first.
+std::vector<std::vector<fs::path>> guess_definers(const LibrarySources& sources,
+                                                  const LibrarySources::Found& taken,
+                                                  const MissingDefinitions& missing,
+                                                  const std::vector<fs::path>& earlier) {
+  constexpr int kBesideItsHeader = 3;
+  constexpr int kKnown = 100;
+  std::set<fs::path> headers;
+  std::set<fs::path> known;
+  for (const LibrarySource* source : taken) {
+    const std::vector<fs::path>& reads =
+        (source->edited != nullptr ? source->edited : source->twin)->reads;
+    headers.insert(reads.begin(), reads.end());
+    known.insert(source->file);
+  }
+  std::vector<Strings> identifiers;
+  identifiers.reserve(missing.names.size());
+  for (const std::string& name : missing.names) identifiers.push_back(identifiers_of(name));
+  std::vector<std::multimap<int, fs::path, std::greater<>>> ranked(identifiers.size());
+  for (const fs::path& file : sources.candidates({headers.begin(), headers.end()})) {
+    if (known.contains(file)) continue;
+    const std::string text = read_file_if_present(file).value_or("");
+    const fs::path header = fs::path(file).replace_extension(".h");
+    const std::string declared = headers.contains(header) ? read_file(header) : "";
+    for (std::size_t i = 0; i < identifiers.size(); ++i) {
+      int score = likelihood_of_definition(text, identifiers[i]);
+      // A macro may hide the definition.
+      if (!identifiers[i].empty() && has_word(declared, identifiers[i].back()))
+        score += kBesideItsHeader;
+      if (score > 2 && std::find(earlier.begin(), earlier.end(), file) != earlier.end())
+        score += kKnown;
+      if (i == 0 && contains(missing.sources, file.filename().string())) score += kKnown;
+      if (score > 0) ranked[i].emplace(score, file);
+    }
+  }
+  std::vector<std::vector<fs::path>> guesses(ranked.size());
+  for (std::size_t i = 0; i < ranked.size(); ++i) {
+    for (const auto& entry : ranked[i]) {
+      if (guesses[i].size() < kMostGuesses) guesses[i].push_back(entry.second);
+    }
+  }
+  return guesses;
+}
+
+}  // namespace
+
+LibrarySources::Found find_helpers(LibrarySources& sources, const LibrarySources::Found& taken,
+                                   const MissingDefinitions& missing,
+                                   const std::vector<fs::path>& earlier) {
+  LibrarySources::Found helpers;
+  const auto try_files = [&](const std::vector<fs::path>& files) {
+    for (const LibrarySource* source : sources.proved_or_added(files)) {
+      if (std::find(taken.begin(), taken.end(), source) == taken.end() &&
+          std::any_of(missing.names.begin(), missing.names.end(),
+                      [&](const std::string& name) { return defines(*source, name); }))
+        helpers.push_back(source);
+    }
+    return !helpers.empty();
+  };
+  const auto guesses = guess_definers(sources, taken, missing, earlier);
+  for (std::size_t round = 0; round < kMostGuesses; ++round) {
+    std::set<fs::path> files;
+    for (const std::vector<fs::path>& each : guesses) {
+      if (round < each.size()) files.insert(each[round]);
+    }
+    if (try_files({files.begin(), files.end()})) return helpers;
+  }
+  const bool is_listed = sources.context().commands.is_listed();
+  throw needs_own_build(
+      fmt::format("the edit needs {}, which {} lacks and no source at hand defines",
+                  describe_symbol(missing.names.at(0)), sources.library().name()),
+      is_listed ? "define it, or add its source to the compilation database" : "define it");
+}
+
+}  // namespace jaxstack

@@ -1,0 +1,122 @@
+#include "prebuilt/library_graft.h"
+
+#include "graft/graft.h"
+#include "prebuilt/helper_search.h"
+#include "prebuilt/import_finder.h"
+#include "prebuilt/refusal.h"
+#include "prebuilt/witnesses.h"
+#include "util/hash.h"
+
+namespace jaxstack {
+namespace {
+
+constexpr int kLastGraftVersion = 1;
+
+// What was last made of a library.
+struct LastGraft {
+  std::string key;
+  std::string digest;
+  std::vector<fs::path> helpers;
+  std::vector<fs::path> witnesses;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LastGraft, key, digest, helpers, witnesses)
+
+std::string key_of_objects(const LibrarySources::Found& taken) {
+  std::set<std::string> parts;
+  for (const LibrarySource* source : taken) {
+    parts.insert(fmt::format("{} {}", source->proof ? source->twin->digest : "",
+                             source->edited != nullptr ? source->edited->digest : ""));
+  }
+  return sha256(JAXSTACK_VERSION + to_line(parts));
+}
+
+// Adds helpers to `taken` until nothing is missing.
+std::vector<ByteEdit> graft_with_helpers(LibrarySources& sources, LibrarySources::Found& taken,
+                                         const std::vector<fs::path>& earlier) {
+  const GraftContext& context = sources.context();
+  PublishedLibrary& library = sources.library();
+  const ImportFinder find_import =
+      import_finder(context.runner, context.python, context.site_packages / library.path());
+  const auto most = static_cast<std::size_t>(context.workspace.settings.hot.max_files);
+  for (const std::size_t edits = taken.size();;) {
+    std::vector<ProvedSource> proved;
+    for (const LibrarySource* source : taken) {
+      proved.push_back({source->proof ? source->twin->object.get() : nullptr,
+                        source->proof ? &*source->proof : nullptr,
+                        source->edited != nullptr ? source->edited->object.get() : nullptr});
+    }
+    try {
+      ProvedBaseline baseline(library.base(), std::move(proved), std::cref(find_import));
+      return graft(baseline, library.base().elf().search_path());
+    } catch (const MissingDefinitions& missing) {
+      if (taken.size() >= edits + most) {
+        throw needs_own_build(
+            fmt::format("the edit calls code from more than {} files that {} lacks, such as {}",
+                        most, library.name(), describe_symbol(missing.names.at(0))),
+            "raise `hot.max_files`");
+      }
+      const LibrarySources::Found helpers = find_helpers(sources, taken, missing, earlier);
+      taken.insert(taken.end(), helpers.begin(), helpers.end());
+    }
+  }
+}
+
+LibraryGraft described(const LibrarySources& sources, const LibrarySources::Found& taken,
+                       std::optional<FinishedLibrary> finished) {
+  LibraryGraft result = {std::move(finished), {}};
+  const fs::path root = fs::weakly_canonical(sources.context().workspace.root);
+  for (const LibrarySource* source : taken) {
+    result.sources.push_back(source->file);
+    if (!result.finished || source->edited == nullptr ||
+        (!source->proof && !sources.originals().contains(source->file)))
+      continue;
+    Strings& files = result.finished->note.files;
+    if (const std::string shown = relative_inside(source->file, root); !contains(files, shown))
+      files.push_back(shown);
+  }
+  return result;
+}
+
+LibraryGraft make_library_graft(LibrarySources& sources, const std::vector<fs::path>& changed,
+                                const std::string& installed) {
+  LibrarySources::Found taken = sources.proved(changed);
+  if (std::none_of(taken.begin(), taken.end(), [](const auto* each) { return each->edited; }))
+    return described(sources, taken, std::nullopt);
+  const PublishedLibrary& library = sources.library();
+  const fs::path record = library.folder().path() / "last.json";
+  const LastGraft last = load_state_as<LastGraft>(record, kLastGraftVersion).value_or(LastGraft());
+  const HotLibrary note = {true, {}, true};
+  const std::size_t edits = taken.size();
+  const std::string key = key_of_objects(taken);
+  if (last.digest == installed && last.key.starts_with(key) &&
+      std::all_of(last.helpers.begin(), last.helpers.end(),
+                  [](auto& file) { return fs::exists(file); })) {
+    LibrarySources::Found all = sources.proved_or_added(last.helpers);
+    all.insert(all.begin(), taken.begin(), taken.end());
+    if (last.key == key + key_of_objects(all))
+      return described(sources, all, FinishedLibrary{{}, installed, note});
+  }
+
+  const std::vector<ByteEdit> bytes = graft_with_helpers(sources, taken, last.helpers);
+  LastGraft made = {
+      key + key_of_objects(taken), "", {}, prove_new_reliance(sources, taken, last.witnesses)};
+  for (std::size_t i = edits; i < taken.size(); ++i) made.helpers.push_back(taken[i]->file);
+  const FileLock lock = library.folder().lock();
+  const fs::path result = library.folder().new_name();
+  made.digest = library.folder().write(bytes, result);
+  save_state(record, kLastGraftVersion, made);
+  return described(sources, taken, FinishedLibrary{result, made.digest, note});
+}
+
+}  // namespace
+
+LibraryGraft graft_library(LibrarySources& sources, const std::vector<fs::path>& changed,
+                           const std::string& installed) {
+  try {
+    return make_library_graft(sources, changed, installed);
+  } catch (const CannotGraft& refusal) {
+    throw needs_own_build(fmt::format("in {}, {}", sources.library().name(), refusal.what()));
+  }
+}
+
+}  // namespace jaxstack

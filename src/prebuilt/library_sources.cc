@@ -1,0 +1,168 @@
+#include "prebuilt/library_sources.h"
+
+#include <set>
+
+#include "graft/replacement.h"
+#include "prebuilt/file_kinds.h"
+#include "prebuilt/refusal.h"
+
+namespace jaxstack {
+
+std::vector<LibrarySource> LibrarySources::prove_jobs(const fs::path& file,
+                                                      const std::vector<CompileJob>& jobs) const {
+  std::vector<LibrarySource> proved;
+  std::optional<Error> refusal;
+  const std::string name = file.filename();
+  const bool is_new = originals_.contains(file) && !originals_.at(file);
+  if (is_new) return {{file, jobs.at(0)}};
+  for (const CompileJob& job : jobs) {
+    const SourceObject& twin = objects_.get(job, SourceObjects::Version::twin);
+    if (has_device_code(*twin.object)) throw needs_own_build(name + " has device code");
+    try {
+      if (std::optional<Proof> proof = prove(library_.base(), *twin.object))
+        proved.push_back({file, job, &twin, std::move(proof)});
+    } catch (const Mismatch& mismatch) {
+      if (refusal) continue;
+      refusal = needs_own_build(
+          fmt::format(
+              "the unedited {} is not what {} was built from: {}. The likely cause is that {}",
+              name, library_.name(), mismatch.what(), mismatch.likely_cause),
+          "use the release's compiler, flags, headers and commit");
+    }
+  }
+  if (!proved.empty()) return proved;
+  if (refusal) throw Error(*refusal);
+  return {{file, jobs.at(0), &objects_.get(jobs[0], SourceObjects::Version::twin)}};
+}
+
+void LibrarySources::compile_edits(const std::vector<LibrarySource*>& sources) {
+  std::vector<SourceObjects::Request> requests;
+  requests.reserve(sources.size());
+  for (const LibrarySource* source : sources)
+    requests.emplace_back(source->job, SourceObjects::Version::edited);
+  timings_.enter("compile");
+  objects_.compile(requests);
+  timings_.enter("link");
+  for (LibrarySource* source : sources) {
+    const SourceObject& edited = objects_.get(source->job, SourceObjects::Version::edited);
+    if (has_device_code(*edited.object)) throw needs_own_build(source->name() + " has device code");
+    if (!source->proof || edited.digest != source->twin->digest) source->edited = &edited;
+  }
+}
+
+void LibrarySources::take(const std::vector<fs::path>& files) {
+  std::vector<fs::path> fresh;
+  std::copy_if(files.begin(), files.end(), std::back_inserter(fresh),
+               [&](const fs::path& file) { return sources_.try_emplace(file).second; });
+  if (fresh.empty()) return;
+  timings_.enter("bazel");
+  const CompileCommands::Jobs jobs = context_.commands.jobs_for(*library_.wheel().recipe, fresh);
+  std::vector<SourceObjects::Request> requests;
+  for (const auto& [file, each] : jobs) {
+    if (originals_.contains(file) && !originals_.at(file)) continue;
+    for (const CompileJob& job : each) requests.emplace_back(job, SourceObjects::Version::twin);
+  }
+  timings_.enter("compile");
+  objects_.compile(requests);
+  timings_.enter("link");
+  std::vector<LibrarySource*> affected;
+  for (const auto& [file, each] : jobs) {
+    for (LibrarySource& source : sources_[file] = prove_jobs(file, each)) {
+      if (source.proof && (objects_.has(source.job, SourceObjects::Version::edited) ||
+                           objects_.is_affected(*source.twin)))
+        affected.push_back(&source);
+    }
+  }
+  compile_edits(affected);
+}
+
+LibrarySources::Found LibrarySources::proved(const std::vector<fs::path>& files) {
+  take(files);
+  Found found;
+  for (const fs::path& file : files) {
+    // Where several commands give the library's copy, they must agree on what replaces it.
+    std::map<std::uint32_t, const LibrarySource*> by_place;
+    for (const LibrarySource& source : sources_.at(file)) {
+      if (!source.proof) continue;
+      const auto [first, is_first] = by_place.emplace(source.proof->file_number, &source);
+      const auto digest = [](const LibrarySource* each) {
+        return each->edited == nullptr ? "" : each->edited->digest;
+      };
+      if (is_first) found.push_back(&source);
+      if (digest(first->second) != digest(&source)) {
+        throw needs_own_build(fmt::format(
+            "{} has two commands that both fit {}, and the edit compiles differently with them",
+            source.name(), library_.name()));
+      }
+    }
+  }
+  return found;
+}
+
+LibrarySources::Found LibrarySources::proved_or_added(const std::vector<fs::path>& files) {
+  Found found = proved(files);
+  std::vector<LibrarySource*> added;
+  for (const fs::path& file : files) {
+    for (LibrarySource& source : sources_.at(file)) {
+      if (source.proof) continue;
+      found.push_back(&source);
+      // The twin will do, if each function in it can be placed by itself.
+      const Strings& flags = source.job.action.arguments;
+      if (source.twin != nullptr && !objects_.is_affected(*source.twin) &&
+          contains(flags, "-ffunction-sections") && contains(flags, "-fdata-sections")) {
+        source.edited = source.twin;
+      } else {
+        added.push_back(&source);
+      }
+    }
+  }
+  compile_edits(added);
+  return found;
+}
+
+std::vector<fs::path> LibrarySources::candidates(const std::vector<fs::path>& headers) const {
+  std::set<fs::path> files;
+  if (context_.commands.is_listed()) {
+    const std::vector<fs::path> listed = context_.commands.listed_sources();
+    files.insert(listed.begin(), listed.end());
+  } else {
+    std::set<fs::path> folders;
+    for (const fs::path& header : headers) folders.insert(header.parent_path());
+    for (const fs::path& folder : folders) {
+      const std::vector<fs::path> beside = list_directory(folder);
+      files.insert(beside.begin(), beside.end());
+    }
+    for (const SourceBase& each : context_.base.sources) {
+      const fs::path root = fs::weakly_canonical(each.source.path);
+      for (const std::string& path :
+           split(Git(context_.runner, root)
+                     .output({"ls-files", "-z", "*.c", "*.cc", "*.cpp", "*.cxx"}),
+                 std::string_view("\0", 1)))
+        files.insert(root / path);
+    }
+  }
+  std::erase_if(files, [](const fs::path& file) {
+    return !is_compiled_source(file.native()) || is_device_source(file.native()) ||
+           is_test_name(file.native());
+  });
+  return {files.begin(), files.end()};
+}
+
+std::string LibrarySources::base_text(const fs::path& file) const {
+  return (originals_.contains(file) ? originals_.at(file) : read_file_if_present(file))
+      .value_or("");
+}
+
+bool is_standard_header(const fs::path& header) {
+  if (matches_any({"*/include/c++/*", "*/include/*/c++/*", "*/lib*/clang/*/include/*",
+                   "*/lib*/gcc/*/include*/*", "*/usr/include/linux/*", "*/usr/include/*asm*/*",
+                   "*/usr/include/*bits/*", "*/usr/include/*sys/*", "*/usr/include/*gnu/stubs*"},
+                  header))
+    return true;
+  constexpr std::size_t kLicenceBytes = 2048;
+  return contains(header.native(), "/usr/include/") &&
+         contains(read_file_if_present(header).value_or("").substr(0, kLicenceBytes),
+                  "GNU C Library");
+}
+
+}  // namespace jaxstack

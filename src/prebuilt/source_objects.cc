@@ -1,0 +1,216 @@
+#include "prebuilt/source_objects.h"
+
+#include "bazel/spoilt_outputs.h"
+#include "host/memory.h"
+#include "hot/folders.h"
+#include "hot/way.h"
+#include "prebuilt/refusal.h"
+#include "prebuilt/shadow_tree.h"
+#include "tools/bazel_messages.h"
+#include "util/hash.h"
+#include "util/interrupt.h"
+#include "util/parallel.h"
+
+namespace jaxstack {
+namespace {
+
+constexpr int kSourceObjectVersion = 1;
+
+// A file that a compile has read.
+struct ReadFile {
+  std::string spelling;  // Absolute.
+  std::string real;
+  std::string signature = {};  // Empty for a changed file's original.
+  std::uint64_t checksum = 0;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReadFile, spelling, real, signature, checksum)
+
+struct ObjectRecord {
+  std::string key;
+  std::string digest;
+  std::vector<ReadFile> files;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ObjectRecord, key, digest, files)
+
+}  // namespace
+
+// Makes one object in a folder of its own, or finds it there.
+class SourceObjects::Maker {
+ public:
+  Maker(const SourceObjects& all, CompileJob job, Version version)
+      : all_(all),
+        job_(std::move(job)),
+        is_twin_(version == Version::twin),
+        folder_(HotFolders(all.workspace_).objects() /
+                (job_.key() + (is_twin_ ? "-twin" : "-edit"))),
+        name_(fs::path(job_.source).filename()) {
+    if (!is_twin_) job_ = job_.for_graft(true);
+  }
+
+  SourceObject make() const {
+    std::optional<ObjectRecord> record =
+        load_state_as<ObjectRecord>(record_file(), kSourceObjectVersion);
+    if (!record || record->key != key() || !still_holds(*record)) record = compile();
+    SourceObject made = {std::make_unique<ObjectFile>(object_file()), record->digest, {}};
+    for (const ReadFile& file : record->files) {
+      made.reads.emplace_back(file.real);
+      if (is_in_checkout(file.real) && !is_original(file)) require_older(file, all_.started_);
+    }
+    std::sort(made.reads.begin(), made.reads.end());
+    return made;
+  }
+
+ private:
+  fs::path object_file() const { return folder_ / "object.o"; }
+  fs::path dependency_file() const { return folder_ / "object.d"; }
+  fs::path record_file() const { return folder_ / "object.json"; }
+  bool is_original(const ReadFile& file) const {
+    return is_twin_ && all_.originals_.contains(file.real);
+  }
+  bool is_in_checkout(const std::string& real) const {
+    return std::any_of(all_.base_.sources.begin(), all_.base_.sources.end(), [&](const auto& each) {
+      return real.starts_with(each.source.path.native() + "/");
+    });
+  }
+  static void require_older(const ReadFile& file, std::int64_t time) {
+    if (struct stat info{}; stat(file.spelling.c_str(), &info) != 0 || change_time(info) > time)
+      throw SavedMeanwhile();
+  }
+
+  // A file that comes or goes may change which header an `#include` finds.
+  std::string key() const {
+    Json parts = {JAXSTACK_VERSION, job_.signature_of({}), file_signature(object_file())};
+    for (const auto& [file, original] : all_.originals_) {
+      if (!is_twin_ && (!original || !fs::exists(file))) parts.push_back(file);
+    }
+    return sha256(to_line(parts));
+  }
+
+  bool still_holds(const ObjectRecord& record) const {
+    return std::all_of(record.files.begin(), record.files.end(), [&](const ReadFile& file) {
+      if (!is_original(file) && !file.signature.empty() &&
+          file_signature(file.spelling) == file.signature)
+        return true;
+      const std::optional<std::string> text =
+          is_original(file) ? all_.originals_.at(file.real) : read_file_if_present(file.spelling);
+      return text && crc64(*text) == file.checksum;
+    });
+  }
+
+  Outcome run(const CompileJob& job) const {
+    Outcome outcome = all_.runner_.query(
+        job.command({"-MD", "-MF", dependency_file(), "-c", job.source, "-o", object_file()}));
+    throw_if_interrupted();
+    return outcome;
+  }
+
+  // Plain assembly has no dependency file.
+  std::vector<ReadFile> files_read(const CompileJob& job) const {
+    Strings paths = parse_dependency_file(read_file_if_present(dependency_file()).value_or(""));
+    if (paths.empty()) paths.push_back(job.source);
+    std::vector<ReadFile> files;
+    for (const std::string& path : std::set<std::string>(paths.begin(), paths.end())) {
+      const fs::path spelling = job.execution_root / path;
+      files.push_back({spelling, fs::weakly_canonical(spelling)});
+    }
+    return files;
+  }
+
+  std::vector<ReadFile> compile_edited() const {
+    const Outcome outcome = run(job_);
+    const std::string messages = trim(outcome.out + outcome.err);
+    if (!messages.empty() && (!outcome.ok() || !all_.runner_.console().quiet())) {
+      Console::relay(with_real_locations(
+          messages, {job_.execution_root, job_.execution_root, fs::current_path()}));
+    }
+    if (outcome.ok()) return files_read(job_);
+    throw Error(fmt::format("compiling {} failed; nothing was installed", name_),
+                "mend what the compiler reports above, then run the command again");
+  }
+
+  // The dependency file tells whether a link has led out of the view, to a file as it is now.
+  std::vector<ReadFile> compile_twin() const {
+    for (std::set<fs::path> spellings;;) {
+      const ShadowTree tree(all_.originals_, job_, spellings);
+      const CompileJob& job = tree.job();
+      const Outcome outcome = run(job);
+      if (!outcome.ok())
+        all_.runner_.query(job.command({"-M", "-MG", "-MF", dependency_file(), job.source}));
+      std::vector<ReadFile> files = files_read(job);
+      bool has_escaped = false;
+      for (ReadFile& file : files) {
+        const bool is_present = all_.originals_.contains(file.real);
+        file = {tree.outside(file.spelling), tree.outside(file.real)};
+        if (is_present && !spellings.insert(file.spelling).second)
+          throw needs_own_build(
+              fmt::format("{} reaches {} by a path that no argument gives, so it "
+                          "cannot be compiled as it was",
+                          name_, file.spelling));
+        has_escaped = has_escaped || is_present;
+      }
+      if (has_escaped) continue;
+      if (outcome.ok()) return files;
+      throw needs_own_build(fmt::format("the unedited {} does not compile:\n{}", name_,
+                                        trim(outcome.out + outcome.err)),
+                            "mend its command");
+    }
+  }
+
+  ObjectRecord compile() const {
+    fs::remove_all(folder_);
+    fs::create_directories(folder_);
+    // Bazel may have generated headers since the sources were read.
+    const std::int64_t begun = change_time(File::create(dependency_file(), 0644).info());
+    ObjectRecord record = {"", "", is_twin_ ? compile_twin() : compile_edited()};
+    for (ReadFile& file : record.files) {
+      if (is_original(file)) {
+        file.checksum = crc64(all_.originals_.at(file.real).value_or(""));
+        continue;
+      }
+      file.signature = file_signature(file.spelling);
+      file.checksum = crc64(read_file_if_present(file.spelling).value_or(""));
+      require_older(file, is_in_checkout(file.real) ? all_.started_ : begun);
+    }
+    record.key = key();
+    record.digest = sha256_of(File::open(object_file()));
+    save_state(record_file(), kSourceObjectVersion, record);
+    return record;
+  }
+
+  const SourceObjects& all_;
+  CompileJob job_;
+  bool is_twin_;
+  fs::path folder_;
+  std::string name_;
+};
+
+void SourceObjects::compile(const std::vector<Request>& requests) {
+  std::vector<std::pair<const Request*, SourceObject*>> work;
+  for (const Request& request : requests) {
+    const auto [entry, is_new] = objects_.try_emplace({request.first.key(), request.second});
+    if (is_new) work.emplace_back(&request, &entry->second);
+  }
+  const std::int64_t jobs = workspace_.settings.jobs;
+  // A mistake in an edit is of more use than the same one in its twin.
+  std::vector<std::exception_ptr> twin_failures(work.size());
+  in_parallel(work.size(), static_cast<std::size_t>(jobs > 0 ? jobs : usable_cores()),
+              [&](std::size_t i, std::size_t) {
+                const auto& [job, version] = *work[i].first;
+                try {
+                  *work[i].second = Maker(*this, job, version).make();
+                } catch (const Error& error) {
+                  if (version == Version::edited || error.status() == Exit::interrupted) throw;
+                  twin_failures[i] = std::current_exception();
+                }
+              });
+  for (const std::exception_ptr& failure : twin_failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
+bool SourceObjects::is_affected(const SourceObject& object) const {
+  return std::any_of(originals_.begin(), originals_.end(),
+                     [&](const auto& entry) { return object.has_read(entry.first); });
+}
+
+}  // namespace jaxstack
