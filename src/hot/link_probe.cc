@@ -76,7 +76,9 @@ std::map<std::string, DynamicSymbol> probe_link(const Runner& runner, const Link
   const ElfFile probe(path);
   const Strings needed = ElfFile(job.library()).dynamic_strings(DT_NEEDED);
   for (const std::string& library : probe.dynamic_strings(DT_NEEDED)) {
-    if (!contains(needed, library)) throw CannotGraft("it now needs " + library);
+    // Every process has the loader, which a first thread-local variable calls.
+    if (!contains(needed, library) && !library.starts_with("ld-linux"))
+      throw CannotGraft("it now needs " + library);
   }
   std::map<std::string, DynamicSymbol> symbols = read_dynamic_symbols(probe);
   std::erase_if(symbols, [&](const auto& entry) { return !questions.contains(entry.first); });

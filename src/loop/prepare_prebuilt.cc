@@ -20,8 +20,9 @@
 namespace jaxstack {
 namespace {
 
-SourceState state_at_base(const SourceBase& base) {
-  return {base.source.name, base.source.path, base.commit, "", {}};
+// What a sparse checkout leaves out is as the base has it.
+SourceState state_at_base(const SourceBase& base, const SourceState& present) {
+  return {base.source.name, base.source.path, base.commit, "", {}, present.left_out};
 }
 
 class PrebuiltSetup {
@@ -85,8 +86,9 @@ class PrebuiltSetup {
     for (std::size_t i = 0; i < present.size(); ++i) {
       const SourceBase& each = base.sources.at(i);
       is_edited =
-          is_edited || (each.source.name == source.name &&
-                        !changed_files(runner_, source, state_at_base(each), present[i]).empty());
+          is_edited ||
+          (each.source.name == source.name &&
+           !changed_files(runner_, source, state_at_base(each, present[i]), present[i]).empty());
     }
     if (wheel == nullptr || !(again_ || is_edited)) return;
     const std::string question = fmt::format("which of {} commits of {} {} was built from",
@@ -134,8 +136,9 @@ class PrebuiltSetup {
         missing.push_back(&wheel);
     }
     if (missing.empty()) return;
-    SourceStates states;
-    for (const SourceBase& source : start.base.sources) states.push_back(state_at_base(source));
+    SourceStates states = read_sources(runner_, workspace_);
+    for (std::size_t i = 0; i < states.size(); ++i)
+      states[i] = state_at_base(start.base.sources.at(i), states[i]);
     const auto lock = Environment(runner_, workspace_).lock();
     const Receipts receipts(workspace_);
     std::vector<InspectedWheel> present;

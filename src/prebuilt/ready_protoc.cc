@@ -7,11 +7,12 @@
 namespace jaxstack {
 namespace {
 
-// "libprotoc 31.1", or up to 21 "libprotoc 3.21.9".
+// From 22 on it leaves the first number out: "libprotoc 31.1" is 6.31.1.
 bool is_protoc_of(const Runner& runner, const fs::path& program, const std::string& version) {
   if (!fs::exists(program)) return false;
   const std::string said = trim(runner.query({{program, "--version"}}).out);
-  return said == "libprotoc " + version || said == "libprotoc 3." + version;
+  return said == "libprotoc " + version ||
+         said == "libprotoc " + version.substr(version.find('.') + 1);
 }
 
 std::optional<fs::path> find_protoc(const Runner& runner, const std::string& version) {
@@ -29,10 +30,12 @@ std::optional<fs::path> find_protoc(const Runner& runner, const std::string& ver
     if (is_protoc_of(runner, own, version)) return own;
     runner.console().note(fmt::format("Installing protoc {} from conda-forge", version));
     fs::remove_all(prefix);
-    // The package's version has one more number in front.
-    runner.query({{*client, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels",
-                   "--channel", "conda-forge", "libprotobuf=*." + version}});
+    const Outcome outcome = runner.query(
+        {{*client, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels",
+          "--channel", "conda-forge", "libprotobuf=" + version}});
     throw_if_interrupted();
+    if (!outcome.ok())
+      Console::warn(fmt::format("{} cannot install it: {}", name, trim(outcome.err)));
     break;
   }
   return is_protoc_of(runner, own, version) ? std::optional(own) : std::nullopt;
@@ -45,11 +48,13 @@ std::string pinned_protoc_version(const fs::path& output_base) {
     if (!names_repository(repository.filename(), "com_google_protobuf") &&
         !names_repository(repository.filename(), "protobuf"))
       continue;
-    const std::string text = read_file_if_present(repository / "protobuf_version.bzl").value_or("");
+    const std::string text =
+        read_file_if_present(repository / "src/google/protobuf/stubs/common.h").value_or("");
     for (const std::string& line : split(text, "\r\n")) {
-      const Strings words = split(line, " =\"'");
-      if (words.size() == 2 && words[0] == "PROTOC_VERSION")
-        return dotted(version_numbers(words[1]));
+      const Strings words = split(line, " ");
+      if (words.size() != 3 || words[1] != "GOOGLE_PROTOBUF_VERSION") continue;
+      if (const std::vector<int> number = version_numbers(words[2]); number.size() == 1)
+        return dotted({number[0] / 1'000'000, number[0] / 1000 % 1000, number[0] % 1000});
     }
   }
   return "";

@@ -4,7 +4,7 @@
 
 namespace jaxstack {
 
-// The version of protoc in the protobuf that Bazel has fetched, such as "31.1"; "" if it has none.
+// The version of the protobuf that Bazel has fetched, such as "6.31.1"; "" if it has none.
 std::string pinned_protoc_version(const fs::path& output_base);
 
 // The option with which Bazel takes a ready protoc of that version instead of building one: from

@@ -130,7 +130,9 @@ class WitnessSearch {
   void index_headers(const LibrarySource& source) {
     headers_by_word_.clear();
     includes_.clear();
+    names_read_.clear();
     for (const fs::path& header : object_of(source).reads) {
+      names_read_.insert(header.filename());
       if (is_vouched_for(header)) continue;
       const std::string text = read_file(header);
       headers_by_word_[header.filename()].insert(&header);
@@ -144,36 +146,45 @@ class WitnessSearch {
     }
   }
 
-  // The other sources of the library, with the open clues that each has.
-  std::map<fs::path, Words> holders_of(const Words& open,
-                                       const std::vector<fs::path>& files) const {
-    std::map<fs::path, Words> holders;
+  // Another source of the library, with the open clues that it has.
+  struct Holder {
+    Words clues;
+    double cost = 1;
+  };
+  using Holders = std::map<fs::path, Holder>;
+
+  // A header that the edited source does not read may bring MLIR, and table generators to build.
+  Holders holders_of(const Words& open, const std::vector<fs::path>& files) const {
+    constexpr double kBytesPerHeader = 50'000;
+    Holders holders;
     for (const fs::path& file : files) {
       if (!sources_.library().holds(file.filename())) continue;
       const std::string text = sources_.base_text(file);
       if (std::none_of(open.begin(), open.end(),
                        [&](const auto& word) { return has_word(text, word); }))
         continue;
+      Holder& holder = holders[file];
+      holder.cost += static_cast<double>(text.size()) / kBytesPerHeader;
       for (const std::string_view token : tokens_of(text)) {
-        if (open.contains(token)) holders[file].emplace(token);
+        if (open.contains(token)) holder.clues.emplace(token);
+        if (contains(token, ".") && !names_read_.contains(token)) ++holder.cost;
       }
     }
     return holders;
   }
 
-  // Few files that have all of the clues between them, and of equal ones the smaller.
-  static std::vector<fs::path> choose_cover(Words open, const std::map<fs::path, Words>& holders) {
+  // Few and cheap files that have all of the clues between them.
+  static std::vector<fs::path> choose_cover(Words open, const Holders& holders) {
     for (std::vector<fs::path> cover;;) {
-      std::tuple<std::ptrdiff_t, std::int64_t, fs::path> best;
-      for (const auto& [file, words] : holders) {
-        const std::ptrdiff_t count =
-            std::count_if(words.begin(), words.end(),
-                          [&](const std::string& word) { return open.contains(word); });
-        if (count > 0 && count >= std::get<0>(best))
-          best = std::max(best, {count, -static_cast<std::int64_t>(fs::file_size(file)), file});
+      std::pair<double, const fs::path*> best = {0, nullptr};
+      for (const auto& [file, holder] : holders) {
+        const auto count = static_cast<double>(
+            std::count_if(holder.clues.begin(), holder.clues.end(),
+                          [&](const std::string& word) { return open.contains(word); }));
+        if (count / holder.cost > best.first) best = {count / holder.cost, &file};
       }
-      if (std::get<0>(best) == 0) return cover;
-      for (const std::string& word : holders.at(cover.emplace_back(std::get<2>(best))))
+      if (best.second == nullptr) return cover;
+      for (const std::string& word : holders.at(cover.emplace_back(*best.second)).clues)
         open.erase(word);
     }
   }
@@ -182,11 +193,11 @@ class WitnessSearch {
   void hear(const LibrarySource& source, std::vector<fs::path> files, Words& open) {
     constexpr int kMostRounds = 4;
     std::erase(files, source.file);
-    std::map<fs::path, Words> holders = holders_of(open, files);
+    Holders holders = holders_of(open, files);
     for (int round = 0; round < kMostRounds; ++round) {
       const std::vector<fs::path> cover = choose_cover(open, holders);
       for (const LibrarySource* witness : sources_.proved(cover)) {
-        for (const std::string& word : holders.at(witness->file)) {
+        for (const std::string& word : holders.at(witness->file).clues) {
           const std::set<const fs::path*>& headers = headers_by_word_.at(word);
           if (std::none_of(headers.begin(), headers.end(), [&](const fs::path* header) {
                 return witness->twin->has_read(*header);
@@ -260,6 +271,7 @@ class WitnessSearch {
   // Of the source that is being checked.
   std::unordered_map<std::string, std::set<const fs::path*>> headers_by_word_;
   std::map<const fs::path*, Words> includes_;
+  Words names_read_;
 };
 
 }  // namespace

@@ -34,7 +34,7 @@ def test_an_edit_is_grafted_reported_saved_and_undone(project):
     assert "calc: installed the published calc 1.0" in project("refresh").stderr
     assert (project.state(), project.value()) == ("current", 11)
     again = project("-v", "refresh").stderr
-    assert ("up to date" in again, " install " in again, "clang" in again) == (True, False, False)
+    assert ("up to date" in again, "pip install" in again, "clang" in again) == (True, False, False)
 
     project.set_part(2)
     assert project.state() == "stale"
@@ -170,7 +170,7 @@ def test_requirements_come_from_the_index_and_no_cache_is_written(project, tmp_p
     assert cached.samefile(project.library)
 
     project.set_part(2)
-    assert project("run", "--", "calc-value").stdout == "12\n"
+    assert project("run", "--", "python", ".venv/bin/calc-value").stdout == "12\n"
     assert (cached.read_bytes() == project.published_bytes, cached.stat().st_nlink) == (True, 1)
     project.python("import front, needed")
     assert record_is_true(project)

@@ -92,8 +92,7 @@ TEST_F(Graft, EachEditStartsFromBazelsLibraryAndGetsItsSearchPath) {
   EXPECT_EQ(edit("int f() { return 2; }"), "graft 2");
   EXPECT_EQ(edit("static int n; int f() { return n += 3; }", {DT_RUNPATH, "$ORIGIN/a"}), "graft 3");
   EXPECT_EQ(ElfFile(made.file.file).search_path().value, "$ORIGIN/a");
-  EXPECT_EQ(edit("thread_local int n = 4; int f() { return n; }", {DT_RUNPATH, "/b"}),
-            "link 4: `n` is a new thread-local variable");
+  EXPECT_EQ(edit("thread_local int n = 4; int f() { return n; }", {DT_RUNPATH, "/b"}), "graft 4");
   EXPECT_EQ(ElfFile(made.file.file).search_path().value, "/b");
   EXPECT_EQ(read_file(top / "lib.so"), before);
 }

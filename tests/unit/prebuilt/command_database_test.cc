@@ -23,7 +23,7 @@ class Database : public testing::Test {
   // Between the compiler and the flags that a graft adds.
   std::string flags_of(const std::string& command) {
     const Strings words = jobs_in(Json::array({entry(command)}).dump()).at(0).action.arguments;
-    return shell_join({words.begin() + 1, words.end() - 2});
+    return shell_join({words.begin() + 1, words.end()});
   }
   std::string fault_of(const std::string& text) {
     return error_of([&] { jobs_in(text); });
