@@ -5,12 +5,14 @@ import argparse
 import edit_loop
 import fork
 import hot
+import prebuilt
 import runner
 import wheels
 
 EDIT_LOOP = ["idle", "edit", "switch", "memory"]
 OTHERS = {
     "hot": hot.measure,
+    "prebuilt": prebuilt.measure,
     "wheels": wheels.measure,
     "doctor": wheels.measure_doctor,
     "tests": runner.measure,

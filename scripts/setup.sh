@@ -250,7 +250,7 @@ setup_actionlint() {
 # Tests install from this folder, and so reach no package index.
 setup_test_tools() {
   lock_tools
-  install_packages clang clangd curl file fish gdb gh hipcc libamdhip64-dev libclang-rt-dev lld lldb man-db nginx-light \
+  install_packages clang clangd curl file fish gdb gh hipcc libamdhip64-dev libc++-dev libc++abi-dev libclang-rt-dev lld lldb man-db nginx-light \
     podman qemu-user runc strace time uidmap zsh
   setup_actionlint
   # Root's containers would escape this process's limits, so the tests run podman as another user.
@@ -291,6 +291,28 @@ setup_hot_workload() {
       for package in *.deb; do dpkg-deb --extract "$package" unpacked; done
       rm ./*.deb ./*.whl
       mv unpacked llvm
+    ) >&2
+  fi
+  unlock_tools
+}
+
+# Real sources of XLA from TensorFlow's package, the jaxlib that was built from them, and the
+# compiler and headers that it was built with.
+setup_real_xla() {
+  lock_tools
+  export JAXSTACK_DEV_XLA="$tools/real-xla"
+  if [[ ! -d $JAXSTACK_DEV_XLA/tensorflow ]] && conda_client >/dev/null; then
+    say "Downloading jaxlib 0.9.1, sources of its XLA, and its toolchain"
+    mkdir -p "$JAXSTACK_DEV_XLA"
+    conda_create "$JAXSTACK_DEV_XLA/toolchain" clang-18=18.1.8 libstdcxx-devel_linux-64=8.5.0 sysroot_linux-64=2.28
+    (
+      cd "$JAXSTACK_DEV_XLA" || exit
+      python -m pip download --quiet --only-binary :all: --dest wheels jax==0.9.1 jaxlib==0.9.1
+      python -m pip download --quiet --no-deps --only-binary :all: tensorflow-cpu==2.21.0
+      python "$scripts/real_xla.py" unpack tensorflow_cpu-*.whl unpacked
+      rm tensorflow_cpu-*.whl
+      mv unpacked/tensorflow tensorflow
+      rmdir unpacked
     ) >&2
   fi
   unlock_tools

@@ -213,6 +213,11 @@ class GraftPlanner {
 
   Target local_target(Donor& donor, const ObjectSymbol& symbol) {
     if (symbol.section == 0) throw CannotGraft(symbol.name, "is in no section");
+    // A stripped object's statics have no names, and must not be there twice either.
+    if (!donor.is_new && donor.object->source_name().empty() &&
+        donor.object->is_mutable(symbol.section)) {
+      if (const auto kept = baseline_.find_local(donor.number, symbol)) return {nullptr, *kept};
+    }
     if (const std::optional<std::uint64_t> kept = kept_owner(donor, symbol.section))
       return {nullptr, *kept - donor.owners[symbol.section]->value + symbol.value};
     return {&take(donor, symbol.section), symbol.value};

@@ -99,6 +99,10 @@ class Prover {
   void start_from(const ObjectSymbol& symbol) {
     const Elf64_Sym* kept = kept_symbol(symbol);
     if (kept == nullptr || !has_flag(symbol.section, SHF_ALLOC)) return;
+    // Without a file symbol, a local name or an inline function may be another object's.
+    if (object_.source_name().empty() && !symbol.is_strong() &&
+        (!symbol.is_global() || kept->st_size != symbol.size))
+      return;
     subject_ = symbol.name;
     if (kept->st_size != symbol.size) {
       throw differs(fmt::format("has {} bytes, and {} in the library", symbol.size, kept->st_size));
@@ -368,22 +372,31 @@ std::vector<Fit> fitting_files(const BaseLibrary& library, const ObjectFile& obj
   for (const ObjectSymbol& symbol : object.symbols()) {
     if (!symbol.is_named() || !symbol.is_defined) continue;
     is_strong[symbol.name] = symbol.is_strong();
-    for (const IndexRow& row : symbol.is_strong() ? library.symbols(symbol.name) : IndexRows())
+    for (const IndexRow& row : symbol.is_strong() ? library.symbols(symbol.name) : IndexRows()) {
+      // A stripped member of an archive stands under the file symbol of whatever came before it.
+      if (object.source_name().empty()) return {{row.detail}};
       has_global_of_no_file = has_global_of_no_file || !library.tells_origin(row);
+    }
   }
   std::vector<Fit> fits;
   for (const IndexRow& file : library.file_symbols(object.source_name())) {
     Fit fit = {file.detail};
+    std::optional<std::size_t> before_runtime;
     for (const Elf64_Sym& symbol : library.symbols_of_file(file.detail).subspan(1)) {
-      const auto ours = is_strong.find(library.name_of(symbol));
-      if (ours != is_strong.end() && ours->second) ++fit.shared_globals;
-      if (!is_mangled_function(library, symbol)) continue;
+      const std::string_view name = library.name_of(symbol);
+      const auto ours = is_strong.find(name);
       if (ours != is_strong.end()) {
-        ++fit.shared_functions;
-      } else {
-        fit.foreign_functions.push_back(library.name_of(symbol));
+        before_runtime.reset();
+        fit.shared_globals += ours->second ? 1U : 0U;
+        fit.shared_functions += is_mangled_function(library, symbol) ? 1U : 0U;
+        continue;
       }
+      if (!before_runtime && (name.starts_with("__cxa_") || is_wholly_standard(name)))
+        before_runtime = fit.foreign_functions.size();
+      if (is_mangled_function(library, symbol)) fit.foreign_functions.push_back(name);
     }
+    // The stripped members of a static C++ library may follow.
+    if (before_runtime) fit.foreign_functions.resize(*before_runtime);
     if (fit.shared_globals != 0) return {fit};
     if (has_global_of_no_file || fit.shared_functions >= fit.foreign_functions.size())
       fits.push_back(std::move(fit));
@@ -411,7 +424,9 @@ std::string likely_cause(const BaseLibrary& library, const ObjectFile& object) {
   }
   const std::string version = compiler_version(comment);
   const std::string theirs = library.comment();
-  if (!version.empty() && !compiler_version(theirs).empty() && !contains(theirs, version)) {
+  // Any library has GCC's start-up files.
+  if (!version.empty() && !compiler_version(theirs).empty() &&
+      (!contains(theirs, version) || contains(theirs, "clang") != contains(comment, "clang"))) {
     return fmt::format("the compiler is version {}, and the library was made by {}", version,
                        summarize(split(theirs, std::string_view("\0", 1))));
   }
@@ -425,6 +440,17 @@ std::string likely_cause(const BaseLibrary& library, const ObjectFile& object) {
 }
 
 }  // namespace
+
+bool is_wholly_standard(std::string_view name) {
+  static const Strings words = {"bool",  "char",   "const",    "double", "float", "int",  "long",
+                                "short", "signed", "unsigned", "void",   "true",  "false"};
+  const Strings parts = split(spell_symbol(name), "<>(),*& ");
+  return name.starts_with("_Z") &&
+         std::all_of(parts.begin(), parts.end(), [](const std::string& part) {
+           return matches_any({"std::*", "__gnu_cxx::*", "::*", "[0-9]*", "[[]abi:*"}, part) ||
+                  contains(words, part);
+         });
+}
 
 std::optional<Proof> prove(const BaseLibrary& library, const ObjectFile& object) {
   const ObjectFrames frames(object);

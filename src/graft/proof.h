@@ -33,4 +33,8 @@ struct Mismatch : CannotGraft {
 // it has any that differs. The object must outlive the proof.
 std::optional<Proof> prove(const BaseLibrary& library, const ObjectFile& object);
 
+// Whether a symbol is the C++ library's, for that library's own types alone. It then cannot have
+// inlined anything of the user's.
+bool is_wholly_standard(std::string_view name);
+
 }  // namespace jaxstack

@@ -9,18 +9,6 @@ namespace {
 
 bool is_mangled(std::string_view name) { return name.starts_with("_Z"); }
 
-// Whether it is the C++ library's, for that library's own types alone. It then cannot have inlined
-// anything of the user's.
-bool is_wholly_standard(std::string_view name) {
-  static const Strings words = {"bool",  "char",   "const",    "double", "float", "int",  "long",
-                                "short", "signed", "unsigned", "void",   "true",  "false"};
-  const Strings parts = split(spell_symbol(name), "<>(),*& ");
-  return is_mangled(name) && std::all_of(parts.begin(), parts.end(), [](const std::string& part) {
-           return matches_any({"std::*", "__gnu_cxx::*", "::*", "[0-9]*", "[[]abi:*"}, part) ||
-                  contains(words, part);
-         });
-}
-
 }  // namespace
 
 ProvedBaseline::ProvedBaseline(const BaseLibrary& library, std::vector<ProvedSource> sources,

@@ -218,6 +218,7 @@ RefreshReport refresh_prebuilt(const Runner& runner, const Workspace& workspace,
   Preparation preparation(runner, workspace);
   std::optional<PrebuiltStart> start = set_up_prebuilt(runner, workspace, preparation, false);
   if (!start) return {};
+  if (!start->installed.empty()) prepare_published(runner, workspace, start->base);
   std::erase_if(start->base.wheels, [&](const PublishedWheel& wheel) {
     return !wheels.empty() && !contains(wheels, wheel.recipe->name);
   });

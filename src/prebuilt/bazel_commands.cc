@@ -46,16 +46,17 @@ Json state_of_build_files(const Runner& runner, const AnswerCache& cache,
     return is_build_file(path) || is_starlark_file(path) ||
            is_named(path, {"*.patch", "*bazelrc*"});
   };
-  Json parts = {cache.get("build-files-" + state.name, {state.path, state.commit}, [&] {
-    Sha256 hash;
-    const std::string tree = Git(runner, state.path).query({"ls-tree", "-rz", state.commit}).out;
-    for (const std::string& entry : split(tree, std::string_view("\0", 1))) {
-      // A name counts too, since a glob may take it.
-      const std::string path = entry.substr(entry.find('\t') + 1);
-      hash.update(is_read(path) ? entry : path);
-    }
-    return hash.finish();
-  })};
+  Json parts = {state.name, cache.get("build-files-" + state.name, {state.path, state.commit}, [&] {
+                  Sha256 hash;
+                  const std::string tree =
+                      Git(runner, state.path).query({"ls-tree", "-rz", state.commit}).out;
+                  for (const std::string& entry : split(tree, std::string_view("\0", 1))) {
+                    // A name counts too, since a glob may take it.
+                    const std::string path = entry.substr(entry.find('\t') + 1);
+                    hash.update(is_read(path) ? entry : path);
+                  }
+                  return hash.finish();
+                })};
   for (const auto& [path, change] : state.changes) {
     if (is_read(path) || (change.committed.empty() && is_source_or_header(path)))
       parts.push_back({path, is_read(path) ? change.present : ""});

@@ -170,15 +170,21 @@ void prepare_published(const Runner& runner, const Workspace& workspace,
                        const PublishedBase& base) {
   auto scanned = std::async(std::launch::async,
                             [&] { prepare_changes(runner, base, workspace.cache(runner)); });
-  for (const PublishedLibrary& library : libraries_of(base)) {
+  // A smaller one is copied in no time.
+  constexpr std::uintmax_t kLargeLibrary = 32 << 20;
+  const std::deque<PublishedLibrary> libraries = libraries_of(base);
+  std::vector<const GraftFolder*> large;
+  for (const PublishedLibrary& library : libraries) {
     try {
       library.folder().index_for_reading();
+      if (fs::file_size(library.folder().library()) > kLargeLibrary) large.push_back(&library.folder());
     } catch (const CannotGraft& refusal) {
       Console::warn(fmt::format("{} takes no graft: {}", library.path(), refusal.what()),
                     "every edit of C++ will be refused");
     }
   }
   scanned.get();
+  make_spares_later(runner, HotFolders(workspace), large);
 }
 
 }  // namespace jaxstack

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "prebuilt/refusal.h"
+#include "prebuilt/runtime_archives.h"
 #include "prebuilt/source_text.h"
 
 namespace jaxstack {
@@ -78,6 +79,14 @@ LibrarySources::Found find_helpers(LibrarySources& sources, const LibrarySources
     }
     return !helpers.empty();
   };
+  Strings standard = missing.names;
+  std::erase_if(standard, [](const std::string& name) {
+    return name.starts_with("_Z") &&
+           !matches_any({"std::*", "__*", "* std::*", "operator *"}, spell_symbol(name));
+  });
+  if (try_files(extract_runtime_members(sources.context().runner, taken.at(0)->job, standard,
+                                        sources.library().folder().path() / "members")))
+    return helpers;
   const auto guesses = guess_definers(sources, taken, missing, earlier);
   for (std::size_t round = 0; round < kMostGuesses; ++round) {
     std::set<fs::path> files;

@@ -8,31 +8,27 @@
 
 namespace jaxstack {
 
-std::vector<LibrarySource> LibrarySources::prove_jobs(const fs::path& file,
-                                                      const std::vector<CompileJob>& jobs) const {
+std::vector<LibrarySource> LibrarySources::prove_each(std::vector<LibrarySource> twins) const {
   std::vector<LibrarySource> proved;
   std::optional<Error> refusal;
-  const std::string name = file.filename();
-  const bool is_new = originals_.contains(file) && !originals_.at(file);
-  if (is_new) return {{file, jobs.at(0)}};
-  for (const CompileJob& job : jobs) {
-    const SourceObject& twin = objects_.get(job, SourceObjects::Version::twin);
-    if (has_device_code(*twin.object)) throw needs_own_build(name + " has device code");
+  for (LibrarySource& source : twins) {
+    if (has_device_code(*source.twin->object))
+      throw needs_own_build(source.name() + " has device code");
     try {
-      if (std::optional<Proof> proof = prove(library_.base(), *twin.object))
-        proved.push_back({file, job, &twin, std::move(proof)});
+      source.proof = prove(library_.base(), *source.twin->object);
+      if (source.proof) proved.push_back(source);
     } catch (const Mismatch& mismatch) {
       if (refusal) continue;
       refusal = needs_own_build(
           fmt::format(
               "the unedited {} is not what {} was built from: {}. The likely cause is that {}",
-              name, library_.name(), mismatch.what(), mismatch.likely_cause),
+              source.name(), library_.name(), mismatch.what(), mismatch.likely_cause),
           "use the release's compiler, flags, headers and commit");
     }
   }
   if (!proved.empty()) return proved;
   if (refusal) throw Error(*refusal);
-  return {{file, jobs.at(0), &objects_.get(jobs[0], SourceObjects::Version::twin)}};
+  return {twins.at(0)};
 }
 
 void LibrarySources::compile_edits(const std::vector<LibrarySource*>& sources) {
@@ -52,14 +48,21 @@ void LibrarySources::compile_edits(const std::vector<LibrarySource*>& sources) {
 
 void LibrarySources::take(const std::vector<fs::path>& files) {
   std::vector<fs::path> fresh;
-  std::copy_if(files.begin(), files.end(), std::back_inserter(fresh),
-               [&](const fs::path& file) { return sources_.try_emplace(file).second; });
+  for (const fs::path& file : files) {
+    if (!sources_.try_emplace(file).second) continue;
+    if (file.extension() != ".o") {
+      fresh.push_back(file);
+      continue;
+    }
+    members_.push_back({std::make_unique<ObjectFile>(file), file.filename(), {}});
+    sources_[file] = prove_each({{file, {}, &members_.back()}});
+  }
   if (fresh.empty()) return;
   timings_.enter("bazel");
   const CompileCommands::Jobs jobs = context_.commands.jobs_for(*library_.wheel().recipe, fresh);
   std::vector<SourceObjects::Request> requests;
   for (const auto& [file, each] : jobs) {
-    if (originals_.contains(file) && !originals_.at(file)) continue;
+    if (is_new(file)) continue;
     for (const CompileJob& job : each) requests.emplace_back(job, SourceObjects::Version::twin);
   }
   timings_.enter("compile");
@@ -67,7 +70,12 @@ void LibrarySources::take(const std::vector<fs::path>& files) {
   timings_.enter("link");
   std::vector<LibrarySource*> affected;
   for (const auto& [file, each] : jobs) {
-    for (LibrarySource& source : sources_[file] = prove_jobs(file, each)) {
+    std::vector<LibrarySource> twins;
+    for (const CompileJob& job : each)
+      twins.push_back(
+          {file, job, is_new(file) ? nullptr : &objects_.get(job, SourceObjects::Version::twin)});
+    for (LibrarySource& source :
+         sources_[file] = is_new(file) ? std::vector{twins.at(0)} : prove_each(twins)) {
       if (source.proof && (objects_.has(source.job, SourceObjects::Version::edited) ||
                            objects_.is_affected(*source.twin)))
         affected.push_back(&source);
@@ -108,8 +116,10 @@ LibrarySources::Found LibrarySources::proved_or_added(const std::vector<fs::path
       found.push_back(&source);
       // The twin will do, if each function in it can be placed by itself.
       const Strings& flags = source.job.action.arguments;
-      if (source.twin != nullptr && !objects_.is_affected(*source.twin) &&
-          contains(flags, "-ffunction-sections") && contains(flags, "-fdata-sections")) {
+      const bool is_apart =
+          contains(flags, "-ffunction-sections") && contains(flags, "-fdata-sections");
+      if (flags.empty() ||
+          (is_apart && source.twin != nullptr && !objects_.is_affected(*source.twin))) {
         source.edited = source.twin;
       } else {
         added.push_back(&source);

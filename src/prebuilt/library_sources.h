@@ -23,7 +23,7 @@ struct LibrarySource {
   std::string name() const { return file.filename(); }
 };
 
-// Compiles sources, and proves them against one library.
+// Compiles sources, and proves them against one library. A `.o` file is taken as it is.
 class LibrarySources {
  public:
   using Found = std::vector<const LibrarySource*>;
@@ -54,8 +54,11 @@ class LibrarySources {
 
  private:
   void take(const std::vector<fs::path>& files);
-  std::vector<LibrarySource> prove_jobs(const fs::path& file,
-                                        const std::vector<CompileJob>& jobs) const;
+  bool is_new(const fs::path& file) const {
+    return originals_.contains(file) && !originals_.at(file);
+  }
+  // Of one file's twins, those that pass, or else the first.
+  std::vector<LibrarySource> prove_each(std::vector<LibrarySource> twins) const;
   void compile_edits(const std::vector<LibrarySource*>& sources);
 
   const GraftContext& context_;
@@ -64,6 +67,7 @@ class LibrarySources {
   PublishedLibrary& library_;
   Timings& timings_;
   std::map<fs::path, std::vector<LibrarySource>> sources_;
+  std::deque<SourceObject> members_;
 };
 
 // Whether it is a header of the C or C++ library, or of the compiler.

@@ -32,6 +32,28 @@ struct ObjectRecord {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ObjectRecord, key, digest, files)
 
+// A real file of XLA has dozens of warnings, which JAX's own build hides too.
+std::string without_warnings(const std::string& messages) {
+  Strings kept;
+  Strings context;
+  bool is_in_warning = false;
+  for (const std::string& line : split(messages, "\n")) {
+    if (matches_any({"In file included from *", "  * from *[,:]", "*: In *:", "*:   required *"},
+                    line)) {
+      context.push_back(line);
+      continue;
+    }
+    if (contains(line, "error: ") || contains(line, ": warning: "))
+      is_in_warning = !contains(line, "error: ");
+    if (!is_in_warning) {
+      append(kept, context);
+      kept.push_back(line);
+    }
+    context.clear();
+  }
+  return join(kept, "\n");
+}
+
 }  // namespace
 
 // Makes one object in a folder of its own, or finds it there.
@@ -97,10 +119,15 @@ class SourceObjects::Maker {
     });
   }
 
+  // Both streams come back as `err`.
   Outcome run(const CompileJob& job) const {
-    Outcome outcome = all_.runner_.query(
-        job.command({"-MD", "-MF", dependency_file(), "-c", job.source, "-o", object_file()}));
+    Outcome outcome =
+        all_.runner_.query(job.command({"-fdiagnostics-color=never", "-MD", "-MF",
+                                        dependency_file(), "-c", job.source, "-o", object_file()}));
     throw_if_interrupted();
+    outcome.err = trim(outcome.out + outcome.err);
+    if (!all_.runner_.console().verbose())
+      outcome.err = outcome.ok() ? "" : without_warnings(outcome.err);
     return outcome;
   }
 
@@ -118,10 +145,9 @@ class SourceObjects::Maker {
 
   std::vector<ReadFile> compile_edited() const {
     const Outcome outcome = run(job_);
-    const std::string messages = trim(outcome.out + outcome.err);
-    if (!messages.empty() && (!outcome.ok() || !all_.runner_.console().quiet())) {
+    if (!outcome.err.empty()) {
       Console::relay(with_real_locations(
-          messages, {job_.execution_root, job_.execution_root, fs::current_path()}));
+          outcome.err, {job_.execution_root, job_.execution_root, fs::current_path()}));
     }
     if (outcome.ok()) return files_read(job_);
     throw Error(fmt::format("compiling {} failed; nothing was installed", name_),
@@ -150,9 +176,9 @@ class SourceObjects::Maker {
       }
       if (has_escaped) continue;
       if (outcome.ok()) return files;
-      throw needs_own_build(fmt::format("the unedited {} does not compile:\n{}", name_,
-                                        trim(outcome.out + outcome.err)),
-                            "mend its command");
+      throw needs_own_build(
+          fmt::format("the unedited {} does not compile:\n{}", name_, outcome.err),
+          "mend its command");
     }
   }
 

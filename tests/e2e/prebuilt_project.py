@@ -61,9 +61,9 @@ class PrebuiltProject(Workspace):
     """`calc.value()` is 11 as published. The wheels are in `published`, beside the project."""
 
     @classmethod
-    def create(cls, parent, sources=SOURCES, compiler="clang++", flags=FLAGS):
+    def create(cls, parent, sources=SOURCES, compiler="clang++", flags=FLAGS, link_flags=()):
         project = cls(parent / "a project")
-        project.published = parent / "published"
+        project.published, project.link_flags = parent / "published", link_flags
         sh("git", "init", "--quiet", project.path)
         ignored = ".venv\njaxstack.toml\ncompile_commands.json\n"
         project.write({**sources, "stack.toml": RECIPE, ".gitignore": ignored})
@@ -82,7 +82,8 @@ class PrebuiltProject(Workspace):
     def write(self, files):
         for name, text in files.items():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.path / name).write_text(text)
+            if not (self.path / name).exists() or (self.path / name).read_text() != text:
+                (self.path / name).write_text(text)
 
     def link(self):
         """The bytes of a real link of the sources as they are."""
@@ -92,7 +93,11 @@ class PrebuiltProject(Workspace):
                 sh(*command["arguments"], "-o", made, cwd=self.path)
             library = Path(scratch, "libcalc.so")
             options = ["-shared", "-fuse-ld=lld", "-Wl,--gc-sections", "-Wl,--build-id=none"]
-            sh(self.commands[0]["arguments"][0], *options, *objects, "-o", library)
+            # Those named so are members of an archive.
+            for made, command in zip(objects, self.commands):
+                is_lazy = "lazy" in command["file"]
+                options += ["-Wl,--start-lib", made, "-Wl,--end-lib"] if is_lazy else [made]
+            sh(self.commands[0]["arguments"][0], *options, *self.link_flags, "-o", library)
             return library.read_bytes()
 
     def publish(self, version="1.0", requires=(), more=()):
