@@ -20,7 +20,7 @@ import real_xla
 # In each file, a text that the edit puts a statement in front of.
 PLACES = {
     real_xla.RNG: "  state_ += delta_;",
-    real_xla.ASYNC_VALUE: "  waiter_function_marker",
+    real_xla.ASYNC_VALUE: "  absl::Notification notification;",
 }
 
 Sample = dict[str, float]

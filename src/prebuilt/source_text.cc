@@ -16,7 +16,7 @@ bool is_word_letter(char letter) {
 
 bool is_keyword(std::string_view word) {
   static const Strings listed = split(
-      "alignas alignof auto bool break case catch char class const const_cast constexpr continue "
+      "alignas alignof asm auto bool break case catch char class const const_cast constexpr continue "
       "decltype default define defined delete do double dynamic_cast elif else endif enum explicit "
       "extern false final float for friend goto if ifdef ifndef inline int long mutable namespace "
       "new noexcept nullptr operator override pragma private protected public reinterpret_cast "

@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from guide import play
 from prebuilt_project import write_wheel
 from stacks import Remotes, Stack, commit_all
 from support import append, replace, sh
@@ -151,3 +152,10 @@ def test_a_checkout_of_the_users_is_never_moved(release, tmp_path):
     # Without a graft, jaxlib is the release that any workspace has.
     jax("develop", "--no-prebuilt")
     assert json.loads(jax("status", "--json").stdout)["wheels"] == []
+
+
+def test_the_guide(release, tmp_path):
+    try:
+        assert play("docs/guides/prebuilt.md", tmp_path) >= 7
+    finally:
+        Stack(tmp_path / "jax").discard()
