@@ -2,6 +2,7 @@
 
 import argparse
 
+import action_graph
 import edit_loop
 import fork
 import hot
@@ -11,7 +12,7 @@ import wheels
 
 EDIT_LOOP = ["idle", "edit", "switch", "memory"]
 OTHERS = {
-    "hot": hot.measure,
+    "hot": lambda runs: (action_graph.measure(runs), hot.measure(runs)),
     "prebuilt": prebuilt.measure,
     "wheels": wheels.measure,
     "doctor": wheels.measure_doctor,

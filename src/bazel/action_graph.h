@@ -37,6 +37,7 @@ struct ActionGraph {
   using Keeper = std::function<std::uint64_t(const std::string& mnemonic, const ActionCommand&)>;
 
   // XLA's commands are hundreds of megabytes, so each is handed to `keep` as soon as it is read.
+  // Texts have the bytes that Bazel wrote, which need not be UTF-8.
   static ActionGraph read(std::istream& answer, const Keeper& keep);
 
   // Each of an action's inputs once. Sets that `seen` marks are left out, and the others marked.

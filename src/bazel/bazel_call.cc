@@ -1,5 +1,7 @@
 #include "bazel/bazel_call.h"
 
+#include "util/interrupt.h"
+
 namespace jaxstack {
 
 Strings event_options(const fs::path& events_file) {
@@ -24,7 +26,14 @@ void write_actions(const Runner& runner, BazelCommand command, const Strings& ar
   command.verb = "aquery";
   command.targets = arguments;
   runner.remove_all(file);
-  call_bazel(runner, std::move(command), file);
+  try {
+    call_bazel(runner, std::move(command), file);
+  } catch (const Error& error) {
+    if (error.status() != Exit::interrupted || interrupted()) throw;
+    // Bazel ends with the status of an interrupt when it cannot read an action's template.
+    throw Error("`bazel aquery` gave up, as it does when a template is missing or unreadable",
+                "run `jaxstack refresh`, where Bazel names that file if the build needs it");
+  }
 }
 
 std::string query_actions(const Runner& runner, BazelCommand command, const Strings& arguments,

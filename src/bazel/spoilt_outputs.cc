@@ -2,8 +2,10 @@
 
 #include <cctype>
 #include <map>
+#include <sstream>
 
-#include "util/json.h"
+#include "bazel/action_graph.h"
+#include "util/interrupt.h"
 
 namespace jaxstack {
 namespace {
@@ -142,34 +144,19 @@ Strings parse_dependency_file(std::string_view text) {
 }
 
 std::optional<std::set<std::string>> outputs_in_action_graph(std::string_view json) {
-  // The sets of inputs are most of it.
-  const Json graph = Json::parse(
-      json,
-      [](int depth, Json::parse_event_t event, const Json& value) {
-        return depth != 1 || event != Json::parse_event_t::key || value != "depSetOfFiles";
-      },
-      false);
-  if (!graph.is_object()) return std::nullopt;
-  const auto by_id = [&](const char* list) {
-    std::map<int, const Json*> items;
-    if (graph.contains(list)) {
-      for (const Json& item : graph.at(list)) items[item.value("id", 0)] = &item;
+  std::istringstream answer{std::string(json)};
+  try {
+    const ActionGraph graph =
+        ActionGraph::read(answer, [](const std::string&, const ActionCommand&) { return 0U; });
+    std::set<std::string> outputs;
+    for (const ActionGraph::Node& action : graph.actions) {
+      for (const ActionGraph::Id output : action.outputs) outputs.insert(graph.paths.at(output));
     }
-    return items;
-  };
-  const std::map<int, const Json*> artifacts = by_id("artifacts");
-  const std::map<int, const Json*> fragments = by_id("pathFragments");
-  std::set<std::string> outputs;
-  for (const Json& action : graph.value("actions", Json::array())) {
-    for (const int id : action.value("outputIds", std::vector<int>())) {
-      Strings parts;
-      for (int at = artifacts.at(id)->value("pathFragmentId", 0); at != 0;
-           at = fragments.at(at)->value("parentId", 0))
-        parts.insert(parts.begin(), fragments.at(at)->value("label", ""));
-      outputs.insert(join(parts, "/"));
-    }
+    return outputs;
+  } catch (const std::exception&) {
+    throw_if_interrupted();
+    return std::nullopt;
   }
-  return outputs;
 }
 
 }  // namespace jaxstack
