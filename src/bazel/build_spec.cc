@@ -110,12 +110,15 @@ void Planner::adapt_to_rc_files(const WheelRecipe& wheel, Choices& choices) cons
   // What is in it now may be from any other call of build.py.
   if (!wheel.build_py.empty()) command.rc_files[kBuildPyRcFile] = "";
   choices.systems = dependency_systems(command);
-  const Strings effective = effective_options(command);
+  Strings effective = effective_options(command);
   const Strings modes = option_values(effective, "lockfile_mode");
   choices.writes_lock_file =
       choices.systems.modules && (modes.empty() || lower(modes.back()) != "off");
-  choices.uses_cache = has_cache(effective) || has_cache(resource_options(workspace_.settings));
+  const Strings resources = resource_options(workspace_.settings);
+  choices.uses_cache = has_cache(effective) || has_cache(resources);
   append(options, corrective_options(effective));
+  append(effective, resources);
+  append(options, hot_cache_options(effective, workspace_.settings.hot.enabled));
 }
 
 Choices Planner::choose(const WheelRecipe& wheel) const {

@@ -57,6 +57,11 @@ std::string debug_path_regex(const std::string& given, const Workspace& workspac
          (rest.empty() ? "" : "/" + literal_regex(rest));
 }
 
+bool uses_service(const Strings& options, const std::string& name) {
+  const Strings values = option_values(options, name);
+  return contains(options, "--" + name) || (!values.empty() && !values.back().empty());
+}
+
 }  // namespace
 
 Strings profile_options(const Profile& profile, bool limited) {
@@ -92,11 +97,20 @@ Strings corrective_options(const Strings& effective) {
 }
 
 bool has_cache(const Strings& options) {
-  const Strings names = {"disk_cache", "remote_cache", "remote_executor"};
-  return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
-    const Strings values = option_values(options, name);
-    return contains(options, "--" + name) || (!values.empty() && !values.back().empty());
-  });
+  return uses_service(options, "disk_cache") || uses_service(options, "remote_cache") ||
+         uses_service(options, "remote_executor");
+}
+
+Strings hot_cache_options(const Strings& effective, bool is_hot_by_default) {
+  const std::string modes = lower(join(option_values(effective, "remote_download_outputs"), " "));
+  const bool wants_few = contains(modes, "minimal") || contains(modes, "toplevel") ||
+                         contains(effective, "--remote_download_minimal") ||
+                         contains(effective, "--remote_download_toplevel");
+  const bool spares_network = uses_service(effective, "remote_executor") ||
+                              (uses_service(effective, "remote_cache") && wants_few);
+  if (!has_cache(effective) || (spares_network && !is_hot_by_default)) return {};
+  // Bazel fails with the second alone.
+  return {"--remote_download_outputs=all", "--noexperimental_inmemory_dotd_files"};
 }
 
 std::string cache_guard_option(const std::string& bazel_version) {

@@ -17,6 +17,11 @@ Strings corrective_options(const Strings& effective);
 // Whether the options give Bazel a disk cache or a remote one.
 bool has_cache(const Strings& options);
 
+// What has a cache put every object on the disk, with its list of headers, where the hot path needs
+// them. Plain builds get these too, since it starts from those. Nothing where the user has chosen
+// to leave outputs on a server, unless every refresh is hot.
+Strings hot_cache_options(const Strings& effective, bool is_hot_by_default);
+
 // Keeps an output whose input has changed since Bazel took its digest out of such a cache.
 std::string cache_guard_option(const std::string& bazel_version);
 

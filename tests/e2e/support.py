@@ -186,7 +186,6 @@ class Demo(Workspace):
         """Tests return to a few states again and again, and the cache makes the way back free."""
         (self.path / ".bazelrc.user").write_text(
             f"build --disk_cache={folder_of_all_workers(tmp_path_factory)}/disk-cache\n"
-            "build --remote_download_outputs=all --noexperimental_inmemory_dotd_files\n"
             "common --repository_disable_download\n"
         )
 
