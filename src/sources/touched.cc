@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include <future>
+#include <map>
 #include <memory>
 #include <set>
 
@@ -24,15 +25,16 @@ class TouchedWalk {
       : runner_(runner), source_(source), since_(since), until_(until) {}
 
   Touched run() {
-    for (const Folder& top : read_folder({"", false})) {
+    for (const Folder& top : read_folder({})) {
       std::vector<Folder> waiting = {top};
       bool may_be_foreign = true;
       for (entries_ = 0; !waiting.empty();) {
         const Folder folder = std::move(waiting.back());
         waiting.pop_back();
         if (entries_ > kMostForeignEntries) {
-          if (std::exchange(may_be_foreign, false) && !ignored_by_git({top.path}).empty()) break;
-          if (folder.is_linked) continue;
+          if (std::exchange(may_be_foreign, false) && !ignored_by_git({top.name_for_git()}).empty())
+            break;
+          if (!folder.link.empty()) continue;
         }
         for (Folder& inner : read_folder(folder)) waiting.push_back(std::move(inner));
       }
@@ -43,7 +45,10 @@ class TouchedWalk {
  private:
   struct Folder {
     std::string path;  // With its slash.
-    bool is_linked = false;
+    std::string link;  // The first link on the way to it, if there is one.
+
+    // git refuses a path that goes beyond a link.
+    const std::string& name_for_git() const { return link.empty() ? path : link; }
   };
 
   bool is_in_span(const struct stat& info) const {
@@ -70,17 +75,15 @@ class TouchedWalk {
     if (!listing || fstat(dirfd(listing.get()), &info) != 0 ||
         !seen_.emplace(info.st_dev, info.st_ino).second)
       return inner;
-    const auto note = [&](Strings& list, const std::string& path) {
-      list.push_back(path);
-      if (folder.is_linked) beyond_links_.insert(path);
-    };
-    if (is_in_span(info)) note(folders_, "./" + folder.path);
+    if (is_in_span(info)) folders_.insert("./" + folder.name_for_git());
+    bool is_environment = false;
     while (const dirent* entry = readdir(listing.get())) {
       const std::string_view name = entry->d_name;
       if (name == "." || name == ".." || name == ".git" || name == "__pycache__" ||
           name == kAspectFolder)
         continue;
       ++entries_;
+      is_environment = is_environment || name == "pyvenv.cfg" || name == "conda-meta";
       const bool is_folder = entry->d_type == DT_DIR;
       if (!is_folder &&
           fstatat(dirfd(listing.get()), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0)
@@ -90,41 +93,67 @@ class TouchedWalk {
       bool is_touched = !is_folder && !S_ISDIR(info.st_mode) && is_in_span(info);
       if (is_link && fstatat(dirfd(listing.get()), entry->d_name, &info, 0) == 0)
         is_touched = is_touched || (S_ISREG(info.st_mode) && is_in_span(info));
-      if (is_touched) note(files_, folder.path + entry->d_name);
+      if (is_touched) {
+        const std::string path = folder.path + entry->d_name;
+        files_[path] = folder.link.empty() ? path : folder.link;
+      }
       if (!is_folder && !S_ISDIR(info.st_mode)) continue;
-      std::string path = folder.path + entry->d_name + "/";
-      if (!is_wholly_ignored(path)) inner.push_back({std::move(path), folder.is_linked || is_link});
+      const std::string path = folder.path + entry->d_name;
+      if (is_wholly_ignored(path + "/") || (is_link && leads_into_source(path))) continue;
+      inner.push_back({path + "/", is_link && folder.link.empty() ? path : folder.link});
     }
+    if (is_environment && !folder.path.empty()) leave_out_installed(inner);
     return inner;
   }
 
+  // Whether the walk gets to the link's folder under its own name, by which git judges its files.
+  bool leads_into_source(const std::string& link) const {
+    std::error_code broken;
+    const std::string below = relative_inside(fs::canonical(source_.path / link, broken),
+                                              fs::weakly_canonical(source_.path));
+    return !broken && !below.starts_with('/') && !matches_any(source_.ignore, below + "/");
+  }
+
+  void leave_out_installed(std::vector<Folder>& folders) {
+    std::set<std::string> names;
+    for (const Folder& folder : folders) names.insert(folder.name_for_git());
+    const std::set<std::string> ignored = ignored_by_git(names);
+    std::erase_if(folders, [&](const Folder& folder) {
+      if (!ignored.contains(folder.name_for_git())) return false;
+      touched_.installed_folders.push_back(source_.path / folder.path);
+      return true;
+    });
+  }
+
   // In doubt, none is.
-  Strings ignored_by_git(const Strings& paths) const {
+  std::set<std::string> ignored_by_git(const std::set<std::string>& paths) const {
     const Git git(runner_, source_.path);
-    if (paths.empty() || paths.size() > kMostArguments || interrupted() || !git.tracks_folder())
-      return {};
-    Strings arguments = {"-c", "core.quotePath=false", "check-ignore", "--"};
-    // git gives up on them all if one is beyond a link.
-    std::copy_if(paths.begin(), paths.end(), std::back_inserter(arguments),
-                 [&](const std::string& path) { return !beyond_links_.contains(path); });
-    return split(git.query(arguments).out, "\n");
+    std::set<std::string> ignored;
+    if (paths.empty() || interrupted() || !git.tracks_folder()) return ignored;
+    for (auto path = paths.begin(); path != paths.end();) {
+      Strings arguments = {"-c", "core.quotePath=false", "check-ignore", "--"};
+      while (path != paths.end() && arguments.size() < kMostArguments) arguments.push_back(*path++);
+      for (std::string& line : split(git.query(arguments).out, "\n"))
+        ignored.insert(std::move(line));
+    }
+    return ignored;
   }
 
   Touched what_counts() {
     std::erase_if(files_,
-                  [&](const std::string& path) { return matches_any(source_.ignore, path); });
-    Strings all = files_;
-    append(all, folders_);
-    const Strings ignored = ignored_by_git(all);
-    Touched touched;
-    for (const std::string& path : files_) {
-      if (is_named_like_source(path) || !contains(ignored, path))
-        touched.files.push_back(source_.path / path);
+                  [&](const auto& file) { return matches_any(source_.ignore, file.first); });
+    std::set<std::string> names = folders_;
+    for (const auto& [path, name] : files_) {
+      if (!is_named_like_source(path)) names.insert(name);
     }
-    touched.has_folders =
-        std::any_of(folders_.begin(), folders_.end(),
-                    [&](const std::string& path) { return !contains(ignored, path); });
-    return touched;
+    const std::set<std::string> ignored = ignored_by_git(names);
+    for (const auto& [path, name] : files_) {
+      if (is_named_like_source(path) || !ignored.contains(name))
+        touched_.files.push_back(source_.path / path);
+    }
+    touched_.has_folders =
+        !std::includes(ignored.begin(), ignored.end(), folders_.begin(), folders_.end());
+    return std::move(touched_);
   }
 
   const Runner& runner_;
@@ -133,9 +162,9 @@ class TouchedWalk {
   std::int64_t until_;
   std::size_t entries_ = 0;
   std::set<std::pair<dev_t, ino_t>> seen_;
-  Strings files_;
-  Strings folders_;
-  std::set<std::string> beyond_links_;
+  std::map<std::string, std::string> files_;  // Each with the name that git is asked about.
+  std::set<std::string> folders_;             // By that name.
+  Touched touched_;
 };
 
 }  // namespace
@@ -153,6 +182,8 @@ Touched find_touched(const Runner& runner, const std::vector<Source>& sources, s
   for (std::future<Touched>& walk : walks) {
     const Touched one = walk.get();
     all.files.insert(all.files.end(), one.files.begin(), one.files.end());
+    all.installed_folders.insert(all.installed_folders.end(), one.installed_folders.begin(),
+                                 one.installed_folders.end());
     all.has_folders = all.has_folders || one.has_folders;
   }
   return all;

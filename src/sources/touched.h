@@ -11,10 +11,13 @@ namespace jaxstack {
 struct Touched {
   std::vector<fs::path> files;
   bool has_folders = false;  // Whether a folder gained or lost an entry.
+  // The folders of Python environments that git ignores, which were not searched.
+  std::vector<fs::path> installed_folders = {};
 };
 
 // Goes by the inodes' change times, which no program can set, later than `since` and up to `until`.
 // Leaves out what the recipe ignores, and what git ignores unless it is named like a source file.
+// An ignored environment is left out whole: installers change its times by linking to its files.
 Touched find_touched(const Runner& runner, const std::vector<Source>& sources, std::int64_t since,
                      std::int64_t until);
 

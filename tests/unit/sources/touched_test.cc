@@ -64,5 +64,26 @@ TEST_F(FindTouched, FollowsLinksAndPassesOverWhatGoesIntoNoWheel) {
   EXPECT_FALSE(touched().has_folders);
 }
 
+TEST_F(FindTouched, PassesOverAnEnvironmentOnlyIfGitIgnoresIt) {
+  write_file(top / "s/a/venv/.gitignore", "*\n");
+  for (const char* name :
+       {"s/a/venv/pyvenv.cfg", "s/a/venv/lib/x.h", "s/a/venv/lib/BUILD",
+        "s/logs/conda-meta/history", "s/logs/include/x.h", "s/b/pyvenv.cfg", "s/b/lib/x.h"})
+    write_file(top / name, "0");
+  fs::create_directory_symlink("lib", top / "s/a/venv/lib64");
+  EXPECT_THAT(names(), ElementsAre("b/lib/x.h", "b/pyvenv.cfg"));
+  EXPECT_THAT(touched().installed_folders, testing::Contains(top / "s/a/venv/lib/"));
+}
+
+TEST_F(FindTouched, AsksGitAboutAnyNumberOfFilesAndAboutThoseBeyondALink) {
+  for (int i = 0; i < 600; ++i) rewrite(fmt::format("s/logs/{}.log", i));
+  write_file(top / "data/x.txt", "0");
+  fs::create_directory_symlink(top / "data", top / "s/logs/data");
+  fs::create_directory_symlink(top / "s/a", top / "s/logs/a");
+  EXPECT_FALSE(touched().has_folders);
+  rewrite("s/a/x.txt");
+  EXPECT_THAT(names(), ElementsAre("a/x.txt"));
+}
+
 }  // namespace
 }  // namespace jaxstack
