@@ -195,7 +195,7 @@ def patterns() -> Iterator[str]:
 
 
 def source(name: str, number: int, needs_link: bool = False) -> str:
-    """Its function gives 1 + number. A graft cannot add thread-local storage."""
+    """Its function gives 1 + number. A graft cannot add a section of its own naming."""
     matching, rewriting = SIZES[name]
     rules = [
         RULE.format(number=i, pattern=p) for i, p in zip(range(matching), patterns(), strict=False)
@@ -206,7 +206,9 @@ def source(name: str, number: int, needs_link: bool = False) -> str:
         "RULES": "\n".join(rules),
         "NAMES": ", ".join(f"Rule{i}" for i in range(len(rules))),
         "NAME": name,
-        "DECLARATION": f"static thread_local int added = {number};" if needs_link else "",
+        "DECLARATION": f'[[gnu::section("own")]] static volatile int added = {number};'
+        if needs_link
+        else "",
         "RESULT": "added" if needs_link else str(number),
     }.items():
         text = text.replace(mark, value)

@@ -8,8 +8,9 @@ namespace jaxstack {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BuiltFile, path, digest)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Artifacts, provenance, files, digests, digests_are_sha256,
                                    built_at)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LastBuild, artifacts, started, command, local_repositories,
-                                   inherited_variables, variables, repository_markers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LastBuild, artifacts, started, command,
+                                                local_repositories, inherited_variables, variables,
+                                                repository_markers, small_repositories)
 
 namespace {
 
@@ -37,7 +38,8 @@ void LastBuild::save(const Workspace& workspace, const BuildSpec& spec, const Ar
                      jaxstack::local_repositories(spec.bazel.output_base),
                      inherited_variables,
                      variable_digests(spec),
-                     jaxstack::repository_markers(spec.bazel.output_base)};
+                     jaxstack::repository_markers(spec.bazel.output_base),
+                     jaxstack::small_repositories(spec.bazel.output_base)};
   std::erase_if(build.artifacts.files,
                 [](const auto& entry) { return !could_be_library(entry.first); });
   for (const auto& stamp : artifacts.stamps) build.artifacts.digests.erase(stamp.first);
@@ -67,8 +69,14 @@ Variables LastBuild::changed_variables(const BuildSpec& spec) const {
 
 bool LastBuild::has_other_repositories(const BuildSpec& spec) const {
   const auto now = jaxstack::repository_markers(spec.bazel.output_base);
-  return !std::includes(now.begin(), now.end(), repository_markers.begin(),
-                        repository_markers.end());
+  return std::any_of(repository_markers.begin(), repository_markers.end(), [&](const auto& entry) {
+    const auto& [marker, digest] = entry;
+    if (!now.contains(marker)) return true;
+    return now.at(marker) != digest &&
+           (!small_repositories.contains(marker) ||
+            small_repositories.at(marker) !=
+                small_repository_digest(spec.bazel.output_base, marker));
+  });
 }
 
 }  // namespace jaxstack

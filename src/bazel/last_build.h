@@ -21,6 +21,7 @@ struct LastBuild {
   // A short digest of each variable that Bazel was started with.
   Variables variables;
   std::map<std::string, std::string> repository_markers;
+  std::map<std::string, std::string> small_repositories;
 
   // The caller holds the workspace's lock.
   static void save(const Workspace& workspace, const BuildSpec& spec, const Artifacts& artifacts,
@@ -32,7 +33,7 @@ struct LastBuild {
   static std::string digest_of(const BuildSpec& spec);
   // A digest of each variable that Bazel would now get with another value; "" if with none.
   Variables changed_variables(const BuildSpec& spec) const;
-  // Whether a repository of that build has been fetched again, from other inputs.
+  // Whether a repository of that build has been fetched again, and may have come out differently.
   bool has_other_repositories(const BuildSpec& spec) const;
 };
 

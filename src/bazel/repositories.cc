@@ -1,6 +1,7 @@
 #include "bazel/repositories.h"
 
 #include <cctype>
+#include <set>
 
 #include "util/hash.h"
 #include "util/text.h"
@@ -56,6 +57,40 @@ std::map<std::string, std::string> repository_markers(const fs::path& output_bas
   for (const fs::path& marker : glob_paths(escape_pattern(output_base) + "/external/@*.marker"))
     markers[marker.filename()] = sha256(read_file(marker)).substr(0, 16);
   return markers;
+}
+
+std::string small_repository_digest(const fs::path& output_base, const std::string& marker) {
+  constexpr std::size_t kMostEntries = 32;
+  constexpr std::uintmax_t kMostBytes = 100'000;
+  const fs::path folder = output_base / "external" / fs::path(marker.substr(1)).stem();
+  if (!fs::is_directory(fs::symlink_status(folder))) return "";
+  try {
+    std::set<fs::path> paths;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+      const bool is_small = entry.is_regular_file() ? entry.file_size() <= kMostBytes
+                                                    : !entry.is_symlink() && entry.is_directory();
+      if (!is_small || paths.size() == kMostEntries) return "";
+      paths.insert(entry.path());
+    }
+    Sha256 hash;
+    for (const fs::path& path : paths) {
+      hash.update(fmt::format("{} {:o} {}\n", path.string(),
+                              static_cast<unsigned>(fs::status(path).permissions()),
+                              fs::is_directory(path) ? "" : sha256(read_file(path))));
+    }
+    return hash.finish().substr(0, 16);
+  } catch (const std::runtime_error&) {
+    return "";
+  }
+}
+
+std::map<std::string, std::string> small_repositories(const fs::path& output_base) {
+  std::map<std::string, std::string> digests;
+  for (const std::string& marker : keys_of(repository_markers(output_base))) {
+    if (std::string digest = small_repository_digest(output_base, marker); !digest.empty())
+      digests[marker] = std::move(digest);
+  }
+  return digests;
 }
 
 }  // namespace jaxstack

@@ -28,4 +28,12 @@ std::map<std::string, fs::path> local_repositories(const fs::path& output_base);
 // A digest of what each fetched repository was made from, by the name of Bazel's marker file.
 std::map<std::string, std::string> repository_markers(const fs::path& output_base);
 
+// A digest of the files of the repository with that marker, if they are few and small; otherwise
+// "". Such is one that describes the machine, which Bazel makes again, mostly the same, when PATH
+// changes.
+std::string small_repository_digest(const fs::path& output_base, const std::string& marker);
+
+// Each such digest, by the name of the marker file.
+std::map<std::string, std::string> small_repositories(const fs::path& output_base);
+
 }  // namespace jaxstack

@@ -10,13 +10,24 @@
 namespace jaxstack {
 namespace {
 
+// The language decides, in Clang and in the wrappers of ROCm's and CUDA's toolchains. Those put the
+// GPU's architecture on the host's compiles too, where it has no effect unless OpenMP offloads.
+bool compiles_device_code(const Strings& arguments, const std::string& name) {
+  for (std::size_t i = 1; i < arguments.size(); ++i) {
+    if (!arguments[i].starts_with("-x")) continue;
+    const bool is_apart = arguments[i] == "-x" && i + 1 < arguments.size();
+    const std::string language = is_apart ? arguments[i + 1] : trim(arguments[i].substr(2));
+    if (language != "c++" && language != "c") return true;
+  }
+  return matches_any({"*.cu", "*.cu.*", "*.hip", "*.hip.*"}, name) ||
+         matches_any({"hipcc", "nvcc"}, fs::path(arguments[0]).filename()) ||
+         find_option(arguments, {"-fsycl*", "-sycl_compile", "-fopenmp-targets*"}) ||
+         (find_option(arguments, {"--offload-arch*"}) &&
+          find_option(arguments, {"-fopenmp", "-fopenmp=*"}));
+}
+
 void refuse_other_products(const Strings& arguments, const std::string& name) {
-  const auto language = std::find(arguments.begin(), arguments.end(), "-x");
-  if (matches_any({"*.cu", "*.cu.*", "*.hip", "*.hip.*"}, name) ||
-      (language < arguments.end() - 1 && language[1] != "c++" && language[1] != "c") ||
-      find_option(arguments,
-                  {"-x?*", "!-xc", "!-xc++", "--cuda-gpu-arch*", "--offload-arch*", "-fsycl*"}))
-    throw NeedsBazel(name + " has device code");
+  if (compiles_device_code(arguments, name)) throw NeedsBazel(name + " has device code");
   if (const auto option =
           find_option(arguments, {"-flto*", "--coverage", "-fprofile-arcs", "-ftest-coverage",
                                   "*-save-temps*", "-fmodule-file*", "-fmodule-output*", "@*"}))

@@ -141,8 +141,8 @@ HotObject HotCompiler::compile() {
   if (!messages.empty() && (!outcome.ok() || !context_.runner.console().quiet()))
     Console::relay(with_real_locations(messages, roots_));
   if (!outcome.ok()) {
-    throw Error(fmt::format("compiling {} failed; nothing was installed", name()),
-                "mend what the compiler reports above, then run the command again");
+    throw MistakeInSource(fmt::format("compiling {} failed; nothing was installed", name()),
+                          "mend what the compiler reports above, then run the command again");
   }
 
   Strings files = read_dependencies(folder_ / "object.d", context_.headers);

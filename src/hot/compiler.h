@@ -33,7 +33,7 @@ class HotCompiler {
   HotCompiler(const Context& context, const CompileJob& job, const CompileStep& step,
               BuildOutputs outputs, MessageRoots roots);
 
-  // Shows the compiler's messages. A mistake in the source is an Error.
+  // Shows the compiler's messages. Throws MistakeInSource if they are final.
   HotObject compile();
 
  private:

@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "bazel/repositories.h"
 #include "bazel/spoilt_outputs.h"
 #include "hot/edits.h"
 #include "util/hash.h"
@@ -13,6 +14,10 @@ namespace {
 
 // The start of a file's line. JSON has no line break inside a string.
 std::string dependents_key(const fs::path& file) { return "\n" + to_line(file.string()) + " "; }
+
+bool is_pythons_header(const std::string& path) {
+  return path == "Python.h" || path.ends_with("/Python.h");
+}
 
 // Finds the files behind the paths of actions. It avoids the execution root's own links, since any
 // other build lays those out anew.
@@ -71,11 +76,17 @@ std::string list_dependents(const Routes& routes, const SourceRoots& roots) {
     if (compile.is_among_readers && !fs::is_regular_file(file)) continue;
     const std::string text = read_file_if_present(file).value_or("");
     roots.outputs.require_unchanged(compile.dependency_file);
-    for (const std::string& path : parse_dependency_file(text)) {
+    const Strings paths = parse_dependency_file(text);
+    // Code that does not know Python's interface cannot define a name or a signature for a stub.
+    const bool defines_stubs =
+        compile.feeds_stubs && std::any_of(paths.begin(), paths.end(), is_pythons_header);
+    if (compile.is_second_compile && !defines_stubs) continue;
+    for (const std::string& path : paths) {
       Readers*& readers = by_path[path];
       if (readers == nullptr)
         readers = &by_file[real_paths.of(path.substr(path.starts_with("./") ? 2 : 0))];
       readers->add(compile.step);
+      if (defines_stubs) readers->other = "the maker of the type stubs";
     }
   }
   std::string list;
@@ -102,14 +113,23 @@ std::optional<Readers> find_dependents(std::string_view list, const fs::path& fi
   return found;
 }
 
+std::vector<fs::path> files_read_below(std::string_view list, const fs::path& folder) {
+  std::string start = "\n" + to_line((folder / "").string());
+  start.pop_back();
+  std::vector<fs::path> files;
+  for (std::size_t at = 0; (at = list.find(start, at)) != std::string_view::npos;) {
+    ++at;
+    const std::string_view line = list.substr(at, list.find('\n', at) - at);
+    files.emplace_back(Json::parse(line.substr(0, line.rfind("\" [[") + 1)).get<std::string>());
+  }
+  return files;
+}
+
 RepositoryInputs RepositoryInputs::read(const fs::path& output_base) {
   std::set<std::string> variables;
   std::set<std::string> paths;
-  Sha256 hash;
   for (const fs::path& marker : glob_paths(escape_pattern(output_base) + "/external/@*.marker")) {
-    const std::string text = read_file(marker);
-    hash.update(marker.filename().string() + text);
-    for (const std::string& line : split(text, "\n")) {
+    for (const std::string& line : split(read_file(marker), "\n")) {
       const std::size_t colon = line.find(':');
       const std::string name =
           replace_all(line.substr(colon + 1, line.find(' ') - colon - 1), "\\s", " ");
@@ -121,7 +141,10 @@ RepositoryInputs RepositoryInputs::read(const fs::path& output_base) {
           join(split(slashes == std::string::npos ? name : name.substr(slashes), "/:"), "/"));
     }
   }
-  return {{variables.begin(), variables.end()}, {paths.begin(), paths.end()}, hash.finish()};
+  std::map<std::string, std::string> digests = small_repositories(output_base);
+  digests.merge(repository_markers(output_base));
+  return {
+      {variables.begin(), variables.end()}, {paths.begin(), paths.end()}, sha256(to_line(digests))};
 }
 
 bool RepositoryInputs::may_hold(const fs::path& file) const {

@@ -24,7 +24,9 @@ PresentSources::PresentSources(const Runner& runner, std::vector<Source> sources
     return find_touched(runner, watched, since, std::numeric_limits<std::int64_t>::max());
   });
   states_ = read_sources(runner, sources_, cache);
-  find_unrecorded(touched.get().files);
+  Touched found = touched.get();
+  installed_folders_ = std::move(found.installed_folders);
+  find_unrecorded(found.files);
 }
 
 void PresentSources::find_unrecorded(const std::vector<fs::path>& touched) {

@@ -233,6 +233,18 @@ std::vector<Artifacts> HotBuild::finish(const std::vector<InspectedWheel>& prese
   return all;
 }
 
+std::string HotBuild::reason_for_bazel(const std::exception& thrown) {
+  throw_if_interrupted();
+  if (dynamic_cast<const MistakeInSource*>(&thrown) != nullptr) throw;
+  const bool is_refusal = dynamic_cast<const NeedsBazel*>(&thrown) != nullptr;
+  return fmt::format("{}{}", is_refusal ? "" : "the hot path failed: ", thrown.what());
+}
+
+void HotBuild::forget(const Workspace& workspace, const std::vector<BuildSpec>& specs) {
+  for (const BuildSpec& spec : specs)
+    WheelIndex::forget(HotFolders(workspace).wheel(spec.wheel->name));
+}
+
 void HotBuild::look_ahead() {
   without_failing([&] { start_work_ahead(runner_, workspace_, plan_); });
 }

@@ -23,7 +23,8 @@ struct HotReport {
 std::string_view name_of(Way way);
 
 // The second source of Artifacts: Bazel's last build, with the libraries that the edits since then
-// reach. Every step may throw NeedsBazel, and none changes the environment or Bazel's outputs.
+// reach. Whatever a step throws is a reason for Bazel to build, and none changes the environment or
+// Bazel's outputs.
 class HotBuild {
  public:
   HotBuild(const Runner& runner, const Workspace& workspace, const std::vector<BuildSpec>& specs,
@@ -41,7 +42,14 @@ class HotBuild {
   // Starts the background work that makes the next edit quick.
   void look_ahead();
 
-  // The same after Bazel has built. Asks Bazel for its commands only the first time.
+  // Why Bazel builds after a step has thrown this. Throws it again if the user must see it instead:
+  // an interrupt, or a mistake in a source. Call it in the handler.
+  static std::string reason_for_bazel(const std::exception& thrown);
+  // Drops what is kept of these wheels' builds, which may be why a step has failed.
+  static void forget(const Workspace& workspace, const std::vector<BuildSpec>& specs);
+
+  // The same as `look_ahead`, after Bazel has built. Asks Bazel for its commands only the first
+  // time.
   static void look_ahead(const Runner& runner, const Workspace& workspace,
                          const std::vector<BuildSpec>& specs);
 

@@ -22,6 +22,7 @@ HotPlan::HotPlan(const Runner& runner, const Workspace& workspace,
       throw NeedsBazel("it has not been asked for its commands yet");
     wheel.index->update(runner, workspace, *sources_);
     check_variables(wheel);
+    check_installed_files(wheel);
   }
   std::map<fs::path, bool> is_explained;
   for (Wheel& wheel : wheels_) {
@@ -96,6 +97,8 @@ void HotPlan::read_edits() {
 
 void HotPlan::check_variables(const Wheel& wheel) const {
   Strings names = wheel.index->repository_inputs().variables;
+  // Bazel lists it only to find a shell, and activating an environment changes it.
+  std::erase(names, "PATH");
   append(names, wheel.build.inherited_variables);
   const BuildSpec& spec = *wheel.spec;
   Variables changed = wheel.build.changed_variables(spec);
@@ -104,7 +107,8 @@ void HotPlan::check_variables(const Wheel& wheel) const {
   }
   for (const char* name : {"PWD", "OLDPWD", "SHLVL", "_"}) changed.erase(name);
   if (changed.empty() || runner_.dry_run()) return;
-  // Bazel 8 keeps no list of a repository rule's `environ`, so only its analysis can tell.
+  // Only Bazel's analysis can tell what comes of PATH, and Bazel 8 keeps no list of a repository
+  // rule's `environ`.
   const std::string name =
       "idle-variables-" + sha256(to_line({spec.wheel->name, changed})).substr(0, 2);
   workspace_.cache(runner_).get(name, {spec.wheel->name, changed, wheel.build.started}, [&] {
@@ -115,6 +119,17 @@ void HotPlan::check_variables(const Wheel& wheel) const {
       throw NeedsBazel("the variable " + summarize(keys_of(changed)) + " changed");
     return true;
   });
+}
+
+// An environment in the project holds no sources, but a build may read its headers.
+void HotPlan::check_installed_files(const Wheel& wheel) const {
+  for (const fs::path& folder : sources_->installed_folders()) {
+    for (const fs::path& file : wheel.index->files_read_in(folder)) {
+      if (struct stat info{};
+          stat(file.c_str(), &info) != 0 || change_time(info) > wheel.build.started)
+        throw NeedsBazel(shown(file) + " changed");
+    }
+  }
 }
 
 // Returns whether the wheel's build reads the file.
@@ -144,6 +159,13 @@ void HotPlan::add_compile(Wheel& wheel, StepId id, const fs::path& edited) {
   const CompileStep step = steps.compile(id);
   if (!step.obstacle.empty())
     throw NeedsBazel(fmt::format("{} changed, and {}", shown(edited), step.obstacle));
+  // Without --incompatible_strict_action_env, every action takes these from the shell.
+  if (!steps.command(step.command).env.contains("PATH")) {
+    const Variables changed = wheel.build.changed_variables(*wheel.spec);
+    for (const std::string name : {"PATH", "LD_LIBRARY_PATH"}) {
+      if (changed.contains(name)) throw NeedsBazel("the variable " + name + " changed");
+    }
+  }
   const Artifacts& built = wheel.build.artifacts;
   const fs::path root = built.provenance.execution_root;
   const CompileJob job = CompileJob::from(step, command_of(wheel, steps, step.command), root)

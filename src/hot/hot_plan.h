@@ -60,6 +60,7 @@ class HotPlan {
   void load_builds(const std::vector<BuildSpec>& specs);
   void read_edits();
   void check_variables(const Wheel& wheel) const;
+  void check_installed_files(const Wheel& wheel) const;
   bool add_edit(Wheel& wheel, const fs::path& file);
   void add_compile(Wheel& wheel, StepId id, const fs::path& edited);
   void add_library(Wheel& wheel, const Steps& steps, StepId id, const PlannedCompile& compile);

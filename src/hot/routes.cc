@@ -21,25 +21,26 @@ class RouteTracer {
         built_(built),
         root_(built.provenance.execution_root),
         steps_(steps),
-        producers_(graph.paths.size()),
-        is_needed_(graph.paths.size()) {
+        producers_(graph.paths.size()) {
     for (const Node& action : graph.actions) {
       for (const Id output : action.outputs) producers_.at(output) = &action;
     }
   }
 
   Routes trace() {
-    const std::set<const Node*> needed = find_needed();
-    for (const Node* action : needed) {
+    needed_ = find_needed([](const std::string& input) { return !input.ends_with(".pyi"); });
+    for_stubs_ = find_needed([](const std::string& input) { return input.ends_with(".pyi"); });
+    for (const Node* action : needed_.actions) {
       if (action->mnemonic == "CppCompile") continue;
       for (const Id input : graph_.inputs_of(*action)) consumers_[input].push_back(action);
     }
-    for (const Node* action : needed) {
+    for (const Node* action : needed_.actions) {
       if (action->mnemonic == "CppLink") add_link(*action);
     }
-    for (const Node* action : needed) {
+    for (const Node* action : needed_.actions) {
       if (action->mnemonic == "CppCompile") add_compile(*action);
     }
+    add_stub_makers();
     note_other_readers();
     return std::move(routes_);
   }
@@ -51,22 +52,28 @@ class RouteTracer {
     std::string obstacle;
   };
 
+  // What it takes to make some of the wheel's inputs.
+  struct Needed {
+    std::set<const Node*> actions;
+    std::vector<bool> files;
+  };
+
   const std::string& path(Id file) const { return graph_.paths.at(file); }
   std::string name(Id file) const { return fs::path(path(file)).filename(); }
 
   // A query also gives the actions that no build of this target runs.
-  std::set<const Node*> find_needed() {
+  Needed find_needed(bool (*is_wanted)(const std::string& input)) const {
     std::vector<Id> waiting;
     for (Id file = 0; file < graph_.paths.size(); ++file) {
-      if (built_.digests.contains(path(file))) waiting.push_back(file);
+      if (built_.digests.contains(path(file)) && is_wanted(path(file))) waiting.push_back(file);
     }
-    std::set<const Node*> needed;
+    Needed needed = {{}, std::vector<bool>(graph_.paths.size())};
     std::vector<bool> seen;
     while (!waiting.empty()) {
       const Id file = waiting.back();
       waiting.pop_back();
-      is_needed_.at(file) = true;
-      if (producers_[file] == nullptr || !needed.insert(producers_[file]).second) continue;
+      needed.files.at(file) = true;
+      if (producers_[file] == nullptr || !needed.actions.insert(producers_[file]).second) continue;
       const std::vector<Id> inputs = graph_.inputs_of(*producers_[file], seen);
       waiting.insert(waiting.end(), inputs.begin(), inputs.end());
     }
@@ -114,7 +121,7 @@ class RouteTracer {
         }
         const std::vector<Id> inputs = graph_.inputs_of(*consumer);
         for (const Id output : consumer->outputs) {
-          if (!is_needed_[output]) continue;
+          if (!needed_.files[output]) continue;
           const Id original = original_of(output, inputs);
           if (original == 0) return fmt::format("{} is made from {}", name(output), name(file));
           if (original == file) waiting.push_back(output);
@@ -129,7 +136,8 @@ class RouteTracer {
     for (const Id input : graph_.inputs_of(link)) inputs[path(input)] = input;
     bool is_in_library = false;
     bool is_whole = false;
-    for (const std::string& argument : arguments) {
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const std::string& argument = arguments[i];
       if (argument.ends_with("-start-lib") || argument.ends_with("-end-lib"))
         is_in_library = argument.ends_with("-start-lib");
       if (argument.ends_with("-whole-archive")) is_whole = !argument.ends_with("no-whole-archive");
@@ -148,7 +156,9 @@ class RouteTracer {
         step.objects.push_back(argument);
         step.are_lazy.push_back(is_in_library);
       } else {
-        step.has_foreign_archives = step.has_foreign_archives || !could_be_library(argument);
+        // A hermetic toolchain's linker is among the inputs.
+        const bool holds_no_code = i == 0 || arguments[i - 1].ends_with("-version-script");
+        step.has_foreign_archives |= !holds_no_code && !could_be_library(argument);
         step.other_inputs.push_back(argument);
       }
     }
@@ -206,22 +216,58 @@ class RouteTracer {
     for (const Id output : compile.outputs) {
       if (path(output).ends_with(".d")) step.dependency_file = path(output);
     }
-    follow_object(compile, step);
+    if (needed_.actions.contains(&compile)) {
+      follow_object(compile, step);
+    } else {
+      step.obstacle = "type stubs are made from it";
+    }
     const bool has_file = !step.dependency_file.empty() && fs::exists(root_ / step.dependency_file);
     const StepId id = steps_.add(step);
-    routes_.compiles.push_back({id, step.object, step.dependency_file, !has_file});
+    routes_.compiles.push_back(
+        {id, step.object, step.dependency_file, !has_file, for_stubs_.actions.contains(&compile)});
     if (has_file) return;
     for (const Id input : graph_.inputs_of(compile)) routes_.readers[path(input)].add(id);
   }
 
+  std::string source_of(const Node& compile) const {
+    const Strings arguments = steps_.command(compile.command).arguments;
+    const auto flag = std::find(arguments.begin(), arguments.end(), "-c");
+    return std::distance(flag, arguments.end()) > 1 ? flag[1] : path(compile.primary_output);
+  }
+
+  // The actions that only the type stubs need. jaxlib's come from importing a second library, for
+  // which Bazel compiles a part of the wheel's sources again.
+  void add_stub_makers() {
+    const std::set<std::string> sources = sources_of_libraries();
+    for (const Node* action : for_stubs_.actions) {
+      if (needed_.actions.contains(action)) continue;
+      if (action->mnemonic != "CppCompile") {
+        for (const Id input : graph_.inputs_of(*action)) note_other_reader(input, *action);
+        continue;
+      }
+      add_compile(*action);
+      routes_.compiles.back().is_second_compile = sources.contains(source_of(*action));
+    }
+  }
+
+  std::set<std::string> sources_of_libraries() const {
+    std::set<std::string> sources;
+    for (const Node* action : needed_.actions) {
+      if (action->mnemonic == "CppCompile") sources.insert(source_of(*action));
+    }
+    return sources;
+  }
+
+  void note_other_reader(Id file, const Node& action) {
+    if (producers_[file] != nullptr && is_replayable(producers_[file]->mnemonic)) return;
+    // Whoever reads such a link is found by where it leads.
+    if (action.mnemonic != "Symlink" || !fs::is_symlink(root_ / path(action.primary_output)))
+      routes_.readers[path(file)].other = fmt::format("a {} action", action.mnemonic);
+  }
+
   void note_other_readers() {
     for (const auto& [file, actions] : consumers_) {
-      if (producers_[file] != nullptr && is_replayable(producers_[file]->mnemonic)) continue;
-      for (const Node* action : actions) {
-        // Whoever reads such a link is found by where it leads.
-        if (action->mnemonic != "Symlink" || !fs::is_symlink(root_ / path(action->primary_output)))
-          routes_.readers[path(file)].other = fmt::format("a {} action", action->mnemonic);
-      }
+      for (const Node* action : actions) note_other_reader(file, *action);
     }
     for (const auto& input : built_.digests)
       routes_.readers[input.first.substr(0, input.first.rfind('#'))].other = "the wheel's packing";
@@ -232,7 +278,8 @@ class RouteTracer {
   fs::path root_;
   StepWriter& steps_;
   std::vector<const Node*> producers_;
-  std::vector<bool> is_needed_;
+  Needed needed_;  // For all but the type stubs.
+  Needed for_stubs_;
   std::map<Id, std::vector<const Node*>> consumers_;  // Without the compiles.
   std::map<Id, std::string> checksums_;
   std::map<const Node*, TracedLink> links_;

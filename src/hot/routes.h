@@ -29,6 +29,9 @@ struct CompileEntry {
   std::string dependency_file;
   // Whether that file was not on disk, as after a cache hit, so that `readers` has its inputs.
   bool is_among_readers = false;
+  bool feeds_stubs = false;  // Whether type stubs are made by running its code.
+  // Whether that is all that it is for, and another compile of its source is for the rest.
+  bool is_second_compile = false;
 };
 
 // How the files of a build get into a wheel. Paths are from the execution root.
@@ -40,6 +43,7 @@ struct Routes {
 
 // Follows each object to the wheel's inputs in the answer of `aquery`, and writes the steps on the
 // way. The build's outputs must be on disk, since an output that equals an input is a copy of it.
+// Type stubs (.pyi) are no obstacle on that way, since no program runs them.
 Routes trace_routes(std::istream& answer, const Artifacts& built, StepWriter& steps);
 
 }  // namespace jaxstack

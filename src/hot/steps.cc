@@ -2,7 +2,6 @@
 
 namespace jaxstack {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ActionCommand, arguments, env)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileStep, command, object, dependency_file, links, obstacle)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ArchiveStep, command, members)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LinkStep, command, output, other_outputs, objects, are_lazy,
@@ -18,18 +17,42 @@ CompileStep Steps::compile(StepId id) const { return record(id).get<CompileStep>
 
 LinkStep Steps::link(StepId id) const { return record(id).get<LinkStep>(); }
 
-ActionCommand Steps::command(StepId id) const { return record(id).get<ActionCommand>(); }
-
-StepId StepWriter::add_record(const Json& record) {
-  const std::string line = to_line(record) + "\n";
-  file_.write_at(size_, line);
-  return std::exchange(size_, size_ + line.size());
+ActionCommand Steps::command(StepId id) const {
+  std::string_view rest = file_.bytes().substr(id);
+  const auto word = [&] { return std::string(take_until(rest, '\0')); };
+  ActionCommand command;
+  for (std::size_t left = std::stoul(word()); left > 0; --left) command.arguments.push_back(word());
+  for (std::size_t left = std::stoul(word()); left > 0; --left) {
+    std::string& value = command.env[word()];
+    value = word();
+  }
+  return command;
 }
 
-StepId StepWriter::add(const CompileStep& step) { return add_record(step); }
+StepId StepWriter::add_record(std::string_view record) {
+  file_.write_at(size_, record);
+  return std::exchange(size_, size_ + record.size());
+}
 
-StepId StepWriter::add(const LinkStep& step) { return add_record(step); }
+StepId StepWriter::add(const CompileStep& step) { return add_record(to_line(step) + "\n"); }
 
-StepId StepWriter::add(const ActionCommand& command) { return add_record(command); }
+StepId StepWriter::add(const LinkStep& step) { return add_record(to_line(step) + "\n"); }
+
+// Commands are most of the file, and may hold any byte but zero. So they are not JSON, but words
+// that end in a zero: a count and the arguments, then a count and the variables' names and values.
+StepId StepWriter::add(const ActionCommand& command) {
+  std::string record;
+  const auto add_word = [&](const std::string& word) {
+    record.append(word, 0, word.find('\0')).push_back(0);
+  };
+  add_word(std::to_string(command.arguments.size()));
+  for (const std::string& argument : command.arguments) add_word(argument);
+  add_word(std::to_string(command.env.size()));
+  for (const auto& [name, value] : command.env) {
+    add_word(name);
+    add_word(value);
+  }
+  return add_record(record);
+}
 
 }  // namespace jaxstack

@@ -71,7 +71,7 @@ class StepWriter {
   ActionCommand command(StepId id) const { return Steps(file_.path()).command(id); }
 
  private:
-  StepId add_record(const Json& record);
+  StepId add_record(std::string_view record);
 
   File file_;
   std::uint64_t size_ = 0;

@@ -21,6 +21,11 @@ struct SavedMeanwhile : NeedsBazel {
   SavedMeanwhile() : NeedsBazel("the sources keep changing") {}
 };
 
+// The compiler has refused the user's source, as it would under Bazel.
+struct MistakeInSource : Error {
+  using Error::Error;
+};
+
 // Where the outputs of Bazel's last build are, and how to tell them from those of a later one.
 struct BuildOutputs {
   fs::path execution_root;

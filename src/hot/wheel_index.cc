@@ -9,13 +9,14 @@
 
 namespace jaxstack {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileEntry, step, object, dependency_file, is_among_readers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileEntry, step, object, dependency_file, is_among_readers,
+                                   feeds_stubs, is_second_compile)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Routes, compiles, readers, links)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RepositoryInputs, variables, paths, digest)
 
 namespace {
 
-constexpr int kWheelIndexVersion = 1;
+constexpr int kWheelIndexVersion = 2;
 
 }  // namespace
 
@@ -28,8 +29,9 @@ WheelIndex::WheelIndex(fs::path folder, const BuildSpec& spec, const LastBuild& 
              spec.bazel.output_base},
       header_(load_state(folder_ / "index.json", kWheelIndexVersion).value_or(Json::object())) {
   // A crash of the machine may have left the header without the rest.
-  if (header_.value("files", "") !=
-      file_signature(steps_file()) + file_signature(folder_ / "dependents"))
+  if (header_["version"] != kWheelIndexVersion ||
+      header_.value("files", "") !=
+          file_signature(steps_file()) + file_signature(folder_ / "dependents"))
     header_ = Json::object();
 }
 
@@ -100,6 +102,8 @@ void WheelIndex::update(const Runner& runner, const Workspace& workspace,
     routes = load_state_as<Routes>(folder_ / "routes.json", kWheelIndexVersion);
   if (!routes || !still_hold(*routes)) {
     fs::create_directories(folder_);
+    // With the steps of any earlier format, which may be hundreds of megabytes.
+    for (const fs::path& file : glob_paths(escape_pattern(folder_) + "/steps*")) fs::remove(file);
     fs::remove(folder_ / "index.json");
     routes = query(runner, workspace);
   }
@@ -118,6 +122,15 @@ void WheelIndex::update(const Runner& runner, const Workspace& workspace,
 std::optional<Readers> WheelIndex::readers_of(const fs::path& file) const {
   if (repository_inputs().may_hold(file)) return Readers{{}, 0, "a repository rule"};
   return find_dependents(MappedFile(folder_ / "dependents").bytes(), file);
+}
+
+std::vector<fs::path> WheelIndex::files_read_in(const fs::path& folder) const {
+  return files_read_below(MappedFile(folder_ / "dependents").bytes(), fs::weakly_canonical(folder));
+}
+
+void WheelIndex::forget(const fs::path& folder) {
+  std::error_code ignored;
+  fs::remove(folder / "index.json", ignored);
 }
 
 RepositoryInputs WheelIndex::repository_inputs() const {

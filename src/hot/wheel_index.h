@@ -15,6 +15,9 @@ class WheelIndex {
  public:
   WheelIndex(fs::path folder, const BuildSpec& spec, const LastBuild& build);
 
+  // Has the next index of that folder made from nothing. Never throws.
+  static void forget(const fs::path& folder);
+
   // When the build started from which the steps are; nothing if there are none.
   std::optional<std::int64_t> steps_since() const;
   // Whether the steps would have to be asked for again. The sources must have no edit that would
@@ -28,9 +31,10 @@ class WheelIndex {
 
   // These need it ready.
   std::optional<Readers> readers_of(const fs::path& file) const;
+  std::vector<fs::path> files_read_in(const fs::path& folder) const;
   RepositoryInputs repository_inputs() const;
   std::vector<StepId> wheel_links() const { return header_.at("links"); }
-  fs::path steps_file() const { return folder_ / "steps.jsonl"; }
+  fs::path steps_file() const { return folder_ / "steps"; }
 
  private:
   std::string steps_key(const RepositoryInputs& repositories) const;

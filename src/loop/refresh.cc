@@ -31,8 +31,7 @@ class Refresh {
         builder_(runner, workspace, timings),
         receipts_(workspace),
         patches_(check_patches(runner, workspace)) {
-    for (const WheelRecipe& wheel : workspace.recipe.wheels)
-      stored_[&wheel] = receipts_.load(wheel.name);
+    load_receipts();
     for (const BuildSpec& spec : specs) outcomes_.push_back({spec.wheel->name});
   }
 
@@ -79,8 +78,8 @@ class Refresh {
   void rehearse() {
     try {
       if (goal_ == Goal::hot) return rehearse_hot();
-    } catch (const NeedsBazel& refusal) {
-      runner_.skips(HotReport{Way::bazel, refusal.what()}.describe());
+    } catch (const std::exception& thrown) {
+      runner_.skips(HotReport{Way::bazel, HotBuild::reason_for_bazel(thrown)}.describe());
     }
     std::vector<Artifacts> artifacts = builder_.rehearse_build(specs_);
     std::vector<InspectedWheel> wheels = inspect_all();
@@ -100,6 +99,11 @@ class Refresh {
  private:
   // The hot path only ever replaces libraries.
   enum class Packing : std::uint8_t { allowed, needs_bazel };
+
+  void load_receipts() {
+    for (const WheelRecipe& wheel : workspace_.recipe.wheels)
+      stored_[&wheel] = receipts_.load(wheel.name);
+  }
 
   std::vector<Receipt> install(std::vector<Artifacts> artifacts, Packing packing) {
     noted_.wait();
@@ -180,7 +184,13 @@ class Refresh {
         return try_hot();
       } catch (const NeedsBazel& refusal) {
         if (tries == kMostTries || dynamic_cast<const SavedMeanwhile*>(&refusal) == nullptr)
-          hot_report_ = {Way::bazel, refusal.what()};
+          hot_report_ = {Way::bazel, HotBuild::reason_for_bazel(refusal)};
+      } catch (const std::exception& failure) {
+        hot_report_ = {Way::bazel, HotBuild::reason_for_bazel(failure)};
+        HotBuild::forget(workspace_, specs_);
+        // A commit that has failed half way has said so in its receipts.
+        noted_.wait();
+        load_receipts();
       }
     }
     runner_.console().note(hot_report_->describe());
@@ -281,7 +291,8 @@ class Refresh {
   Builder builder_;
   Receipts receipts_;
   PatchStates patches_;
-  // In the recipe's order. Only this workspace writes them, so they are read once.
+  // In the recipe's order. Only this workspace writes them, so they are not read again for each
+  // step.
   std::map<const WheelRecipe*, std::optional<Receipt>> stored_;
   std::vector<WheelOutcome> outcomes_;
   std::optional<HotReport> hot_report_;

@@ -289,6 +289,8 @@ KINDS = {
     "thread-local": (1, ["per_thread"]),
     "header": (8, ["limit", "fields", "virtuals", "through", "quick"]),
     "comment": (1, ["comment"]),
+    # Few others need a link.
+    "linkage": (8, ["export", "export", "archive member"]),
     "part": (28, list(PARTS)),
 }
 

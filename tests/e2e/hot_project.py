@@ -40,6 +40,15 @@ TOOLCHAINS = {
     "clang-icf": [*LIKE_XLA, "--linkopt=-Wl,--icf=safe"],
 }
 
+# Like the wrapper of ROCm's hermetic toolchain, with GCC in the place of both compilers.
+ROCM_WRAPPER = """\
+#!/bin/bash
+for word; do
+  [[ $word == --offload-arch=* ]] || kept+=("${word/#rocm/c++}")
+done
+exec gcc "${kept[@]}"
+"""
+
 RUN = """\
 import ctypes, sys, threading
 libraries = [ctypes.CDLL(path) for path in sys.argv[1:]]
@@ -50,6 +59,14 @@ for library in libraries:
     thread.join()
     library.run()
 """
+
+
+def like_rocm(folder):
+    """The options of a toolchain that names a GPU in every compile. `-x rocm` marks device code."""
+    wrapper = folder / "gcc"
+    wrapper.write_text(ROCM_WRAPPER)
+    wrapper.chmod(0o755)
+    return [f"--repo_env=CC={wrapper}", *HIDDEN, "--copt=--offload-arch=gfx942"]
 
 
 def run_libraries(paths):

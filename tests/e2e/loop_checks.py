@@ -1,5 +1,7 @@
 """What the edit loop owes every look-alike, checked by counting files and Bazel's own figures."""
 
+import json
+import os
 import re
 
 from stacks import commit_all
@@ -40,6 +42,30 @@ def check_edits(stack):
     assert stack.packed() == packed
     stack("status", "--check")
     assert stack.git("status", "--porcelain") == ""
+
+
+def check_hot(stack, source, value, *wheels):
+    """With those wheels built, an edit is grafted, also from a shell with the environment active."""
+    before, text = value(), source.read_text()
+    venv = stack.path / ".venv"
+    active = {"PATH": f"{venv}/bin:{os.environ['PATH']}", "VIRTUAL_ENV": str(venv)}
+    for added, env in ((1000, active), (2000, {})):
+        source.write_text(re.sub(r"return (?=\w+_value|\d)", f"return {added} + ", text))
+        hot = json.loads(stack("refresh", "--hot", "--json", *wheels, env=env).stdout)["hot"]
+        assert (hot["way"], value()) == ("graft", before + added), hot
+    source.write_text(text)
+    stack("refresh", *wheels)
+    assert value() == before
+
+
+def check_hot_jaxlib(stack):
+    """The same for a source that the maker of jaxlib's type stubs has too."""
+    assert (stack.site / "jaxlib/_jax.pyi").exists()
+
+    def value():
+        return int(stack.call("jaxlib/libjax_common.so", "XlaClient"))
+
+    check_hot(stack, stack.path / "xla/xla/pjrt/client.cc", value, "jaxlib")
 
 
 def check_no_op(stack):

@@ -2,14 +2,15 @@
 
 import itertools
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 
 from hot_comparison import compare
-from hot_project import LIKE_XLA, TOOLCHAINS, HotProject, run_libraries
-from stacks import commit_all
+from hot_project import LIKE_XLA, TOOLCHAINS, HotProject, like_rocm, run_libraries
+from stacks import LOOKALIKE, commit_all
 from support import append, replace, sh
 from test_faults import with_fault
 
@@ -19,30 +20,40 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("//tools:wheel.bzl", "wheel")
 
 cc_library(name = "a", srcs = ["a.cc"], hdrs = ["a.h", "spare.h"], include_prefix = "api")
+cc_library(name = "binding", srcs = ["binding.cc", "Python.h", "other.cc", "env/include/installed.h"], copts = ["-ffunction-sections"], alwayslink = True)
+cc_binary(name = "stubgen", srcs = ["stubgen.cc"], deps = [":a", ":binding"])
+genrule(name = "stubs", outs = ["main.pyi"], tools = [":stubgen"], cmd = "$(location :stubgen) >$@")
 cc_binary(name = "tool", srcs = ["tool.cc"])
 genrule(name = "made", outs = ["made.h"], tools = [":tool"], cmd = "$(location :tool) >$@")
 genrule(name = "copied", srcs = ["copied.cc"], outs = ["copy.cc"], cmd = "cp $< $@")
-cc_binary(name = "libinner.so", srcs = ["main.cc", "copy.cc", "made.h", "local.h"], deps = [":a"], linkshared = True)
+cc_binary(name = "libinner.so", srcs = ["main.cc", "copy.cc", "made.h", "local.h"], deps = [":a", ":binding"], linkshared = True, linkopts = ["-Wl,--gc-sections"])
 genrule(name = "renamed", srcs = ["libinner.so"], outs = ["libmain.so"], cmd = "cp $< $@")
-wheel(name = "wheel", distribution = "hot", libraries = ["libmain.so"], version = "1")
+wheel(name = "wheel", distribution = "hot", libraries = ["libmain.so", "main.pyi"], version = "1")
 """,
     "a.h": "#pragma once\nint a();\nconstexpr int kTen = 10;\n",
     "spare.h": "",
     "local.h": "#define LOCAL 0\n",
     "a.cc": '#include "api/a.h"\n#include <stdlib.h>\nint a() { return 1; }\n',
     "a_test.cc": "",
+    "Python.h": "",
+    "binding.cc": '#include "Python.h"\nconst char* name() { return "first"; }\n',
+    "stubgen.cc": '#include <stdio.h>\nconst char* name();\nint main() { printf("%s: int", name()); }\n',
+    "other.cc": '#include "env/include/installed.h"\nint dropped() { return 500 + INSTALLED; }\n',
+    "env/pyvenv.cfg": "",
+    "env/include/installed.h": "#define INSTALLED 0\n",
     "copied.cc": "int copied() { return 0; }\n",
     "tool.cc": '#include <stdio.h>\nint main() { puts("#define MADE 0"); }\n',
     "main.cc": '#include <stdio.h>\n#include "api/a.h"\n#include "made.h"\n#include "local.h"\n'
+    "static volatile thread_local int calls;\n"
     'int copied();\nextern "C" __attribute__((visibility("default"))) void run() {\n'
-    '  printf("%d\\n", a() + kTen + MADE + LOCAL + copied());\n}\n',
+    '  ++calls;\n  printf("%d\\n", a() + kTen + MADE + LOCAL + copied());\n}\n',
 }
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     project = HotProject.create(tmp_path_factory.mktemp("hot") / "a project")
-    append(project.path / ".gitignore", "local.h\n")
+    append(project.path / ".gitignore", "local.h\n/env/\n")
     project.write(FILES)
     yield project, commit_all(project.path)
     project.expunge()
@@ -100,7 +111,10 @@ def test_an_edit_is_grafted_said_to_be_hot_and_undone(project):
     commit_all(project.path)
     set_a(project, "static thread_local int n = 4; return n;")
     way, reason = project.hot()
-    assert (way, "thread-local" in reason, result(project)) == ("link", True, 14)
+    assert (way, result(project)) == ("graft", 14), reason
+    append(project.path / "a.cc", '[[gnu::visibility("default")]] void exported() {}\n')
+    way, reason = project.hot()
+    assert (way, "new export" in reason, result(project)) == ("link", True, 14)
     set_a(project, "return 1;")
     assert project.hot()[0] == "none"
     assert (library.read_bytes() == bazels, project.status()["hot"]["hot"]) == (True, [])
@@ -112,6 +126,110 @@ def test_an_edit_is_grafted_said_to_be_hot_and_undone(project):
     assert library.read_bytes() == bazels
     project("clean")
     assert not [*project.path.glob(".jaxstack/hot"), *project.path.glob(".venv/.jaxstack-hot/*")]
+
+
+def test_a_hot_receipt_of_version_2_leads_to_the_right_library(project):
+    (library,) = project.libraries()
+    bazels = library.read_bytes()
+    for body, argv, number in [
+        ("return 2;", ["--hot"], 12),
+        ("return 1;", ["--hot"], 11),
+        ("return 1;", [], 11),
+    ]:
+        set_a(project, "return 2;")
+        project.hot()
+        receipt = json.loads(project.receipt("hot").read_text())
+        (name,) = (name for name in receipt["inputs"] if name.endswith(".so"))
+        receipt["inputs"][name] = "hot-O0-" + 64 * "0"
+        project.receipt("hot").write_text(json.dumps({**receipt, "version": 2}))
+        assert project.status()["hot"]["hot"][0]["files"] == ["a.cc"]
+        set_a(project, body)
+        assert project.actions(*argv) == {"hot": "patched"}
+        assert (result(project), project.states()) == (number, {"hot": "current"})
+        assert (library.read_bytes() == bazels) == (number == 11)
+
+
+def test_what_defines_the_type_stubs_goes_to_bazel(project):
+    stubs = project.site / "hot/main.pyi"
+    set_a(project, "return 2;")
+    assert (project.hot()[0], result(project), stubs.read_text()) == ("graft", 12, "first: int")
+    replace(project.path / "binding.cc", "first", "second")
+    assert project.hot() == ("bazel", "the maker of the type stubs reads binding.cc")
+    replace(project.path / "stubgen.cc", ": int", ": str")
+    assert project.hot() == ("bazel", "stubgen.cc changed, and type stubs are made from it")
+    assert stubs.read_text() == "second: str"
+
+
+def test_an_ignored_environment_counts_only_where_the_build_reads_it(project):
+    project.write({f"env/lib/site/{name}": "" for name in ("BUILD", "x.h", "x.py")})
+    set_a(project, "return 2;")
+    env = {"PATH": f"{project.path}/env/bin:{os.environ['PATH']}"}
+    assert (project.hot(env=env)[0], result(project)) == ("graft", 12)
+    project.write({"env/include/installed.h": "#define INSTALLED 1\n"})
+    assert project.hot() == ("bazel", "env/include/installed.h changed")
+
+
+def test_another_path_goes_to_bazel_if_the_compiler_gets_it(project):
+    project.use([*LIKE_XLA, "--noincompatible_strict_action_env"])
+    project("refresh")
+    set_a(project, "return 2;")
+    env = {"PATH": f"/none:{os.environ['PATH']}"}
+    assert project.hot(env=env) == ("bazel", "the variable PATH changed")
+
+
+def test_a_failure_of_the_hot_path_hands_the_edit_to_bazel(project):
+    set_a(project, "return 2;")
+    project.hot()
+    project.settle()
+    index = project.path / ".jaxstack/hot/wheels/hot/index.json"
+    index.write_text(json.dumps({**json.loads(index.read_text()), "repositories": 0}))
+    set_a(project, "return 3;")
+    assert "the hot path failed" in project("refresh", "--hot", "--dry-run").stdout
+    way, reason = project.hot()
+    assert (way, "the hot path failed" in reason, result(project)) == ("bazel", True, 13)
+    set_a(project, "return 4;")
+    assert (project.hot()[0], result(project)) == ("graft", 14)
+
+    # No build needs this template, but `aquery` reads it, and then says that it was interrupted.
+    project.write({"template.bzl": (LOOKALIKE / "xla/third_party/hwloc/template.bzl").read_text()})
+    replace(project.path / "BUILD.bazel", "linkshared", 'data = [":unused"], linkshared')
+    rule = 'expand(name = "unused", src = "absent.in", out = "unused.h")\n'
+    append(project.path / "BUILD.bazel", f'load(":template.bzl", "expand")\n{rule}')
+    project("refresh")
+    set_a(project, "return 5;")
+    assert (*project.hot(), result(project)) == ("bazel", "`bazel aquery` fails", 15)
+
+
+def test_what_a_disk_cache_has_served_takes_a_graft(project, tmp_path):
+    project.use([*LIKE_XLA, f"--disk_cache={tmp_path}"])
+    for _ in ("fill the cache", "take only the library from it"):
+        sh("bazel", "clean", cwd=project.path)
+        said = sh("bazel", "build", "libmain.so", cwd=project.path).stderr
+    assert "disk cache hit" in said
+    assert not list((project.path / "bazel-bin").resolve().rglob("a.pic.[od]"))
+    project("refresh")
+    set_a(project, "return 2;")
+    way, reason = project.hot()
+    assert (way, result(project)) == ("graft", 12), reason
+
+
+def test_only_device_code_of_a_gpu_toolchain_goes_to_bazel(project, tmp_path):
+    project.use([*like_rocm(tmp_path), "--per_file_copt=main.cc@-x,rocm"])
+    project("refresh")
+    set_a(project, "return 2;")
+    assert (project.hot()[0], result(project)) == ("graft", 12)
+    replace(project.path / "main.cc", "a() +", "a() + 100 +")
+    assert (*project.hot(), result(project)) == ("bazel", "main.cc has device code", 112)
+
+
+@pytest.mark.skipif("--gsframe" not in sh("as", "--help").stdout, reason="needs binutils 2.40")
+def test_objects_with_sframe_sections_are_grafted(project):
+    project.use([*TOOLCHAINS["gcc-lld"], "--copt=-Wa,--gsframe"])
+    project("refresh")
+    set_a(project, "return 2;")
+    assert (project.hot()[0], result(project)) == ("graft", 12)
+    newest = max(project.path.glob(".jaxstack/hot/objects/*/a.pic.o"), key=os.path.getmtime)
+    assert ".sframe" in sh("readelf", "--sections", newest).stdout
 
 
 def test_the_setting_makes_it_the_default_but_not_for_wheels(project):
@@ -126,7 +244,7 @@ def test_the_setting_makes_it_the_default_but_not_for_wheels(project):
         project(wrong[0], "--hot", *wrong[1:], status=2)
 
 
-def test_each_edit_goes_the_quickest_way_that_is_sure(project):
+def test_each_edit_goes_the_quickest_way_that_is_sure(project, tmp_path):
     def change(name, old, new, *argv, **options):
         replace(project.path / name, old, new)
         return (*project.hot(*argv, **options), result(project))
@@ -134,6 +252,21 @@ def test_each_edit_goes_the_quickest_way_that_is_sure(project):
     assert change("a.h", "10", "20")[::2] == ("graft", 21)
     assert change("a.cc", "<stdlib.h>", "<ctype.h>")[0] == "none"
     assert change("a_test.cc", "", "// In no wheel.")[0] == "none"
+    for old, new, number in [
+        ("int a() { return 1;", "int dropped();\nint a() { return dropped();", 520),
+        (
+            "int a() { return dropped();",
+            "static int first = dropped() + 1;\nint a() { return first;",
+            521,
+        ),
+        (
+            "int dropped();\nstatic int first = dropped() + 1;\nint a() { return first;",
+            "int a() { return 1;",
+            21,
+        ),
+    ]:
+        way, reason, printed = change("a.cc", old, new)
+        assert (way, printed) == ("graft", number), reason
     assert change("local.h", "0", "100")[::2] == ("graft", 121)
     for name, old, new, argv, reason, number in [
         ("a.h", "20", "30", ["--set=hot.max_files=1"], "2 files depend on a.h", 131),
@@ -150,7 +283,9 @@ def test_each_edit_goes_the_quickest_way_that_is_sure(project):
     project.write({"new.cc": ""})
     assert project.hot("--set=bazel.jobs=1") == ("bazel", "new.cc is new")
     assert project.hot("--set=bazel.jobs=1", env={"XLA_FLAGS": "--any"})[0] == "none"
-    changed = project.hot("--set=bazel.jobs=1", env={"CPLUS_INCLUDE_PATH": "/none"})
+    # The toolchain is made again for either, and comes out differently only for a real folder.
+    assert project.hot("--set=bazel.jobs=1", env={"CPLUS_INCLUDE_PATH": "/none"})[0] == "none"
+    changed = project.hot("--set=bazel.jobs=1", env={"CPLUS_INCLUDE_PATH": str(tmp_path)})
     assert changed == ("bazel", "the variable CPLUS_INCLUDE_PATH changed")
 
 
@@ -227,7 +362,7 @@ def test_generated_edits_run_as_bazels_builds_do(project, tmp_path):
     project.write(dict.fromkeys(FILES))
     plain = HotProject.create(tmp_path / "plain")
     try:
-        ways = compare(project, plain, TOOLCHAINS["clang-lld"], "CI 2", 20)
+        ways = compare(project, plain, TOOLCHAINS["clang-lld"], "CI 143", 20)
     finally:
         plain.expunge()
     assert ways["graft"] >= 8

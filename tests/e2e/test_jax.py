@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from loop_checks import check_edits, check_loop, check_no_op
+from loop_checks import check_edits, check_hot, check_hot_jaxlib, check_loop, check_no_op
 from support import append, replace, sh
 
 
@@ -41,6 +41,8 @@ def test_rocm_on_each_generation(clone, remotes, generation, namespace):
     assert set(jax.actions().values()) == {"unchanged"}
     assert jax.objects() == objects
     check_no_op(jax)
+    if generation == "rocm-rc":
+        check_hot_jaxlib(jax)
     jax("status", "--check")
     assert jax.git("status", "--porcelain") == ""
 
@@ -49,6 +51,7 @@ def test_rocm_with_modules_only(clone, remotes):
     jax = clone("jax-ml/jax", "--branch", "modules")
     jax("develop", "--backend", "rocm", "--amdgpu-targets", "gfx942", "--xla-dir", "xla")
     check_loop(jax)
+    check_hot_jaxlib(jax)
     assert (jax.targets(), jax.call("jax_plugins/*/*.so", "XlaPatched")) == ("gfx942", "1")
     assert any("/xla+/" in str(path) for path in jax.objects())
 
@@ -70,6 +73,7 @@ def test_cuda_and_the_fallback_to_build_py(clone, tmp_path):
     assert jax.targets() == "sm_80,sm_90"
     assert "does not match jaxlib 0.8.0" in log
     assert jax.python("import six; print('extra')") == "extra"
+    check_hot(jax, jax.path / "jaxlib/kernels.cc", jax.kernel_value)
 
     append(jax.path / "build/tools/pack_wheel.py", "# Changed.\n")
     assert jax.refresh()["pjrt"]["reason"] == "build/tools/pack_wheel.py changed"

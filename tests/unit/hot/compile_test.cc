@@ -1,7 +1,10 @@
+#include <sstream>
+
 #include "hot/compiler.h"
 #include "hot/preamble.h"
 #include "hot/precompiled_header.h"
 #include "hot/replay.h"
+#include "hot/routes.h"
 #include "test_support.h"
 
 namespace jaxstack {
@@ -62,6 +65,49 @@ TEST(CompileJob, WritesNothingOfBazelsAndLeavesOtherProductsToIt) {
   EXPECT_EQ(job_of({}, "p/a.cu.cc"), "a.cu.cc has device code");
   EXPECT_EQ(job_of({"-flto=thin"}), "a.cc is compiled with -flto=thin");
   EXPECT_EQ(job_of({"-ftime-trace=out/a.json"}), "the command for a.cc is not of a known shape");
+}
+
+TEST(CompileJob, TakesHostCodeThatHasAGpusArchitecture) {
+  for (const std::string option : {"--offload-arch=gfx942", "--cuda-gpu-arch=sm_90"}) {
+    EXPECT_THAT(job_of({"-xc++", option}), HasSubstr(option + " -ffunction-sections"));
+    for (const Strings& more : std::vector<Strings>{
+             {"-x", "rocm"}, {"-x", "c++", "-x", "cuda"}, {"-x hip"}, {"-xcuda"}, {"-fsycl"}}) {
+      Strings options = {"-xc++", option};
+      append(options, more);
+      EXPECT_EQ(job_of(options), "a.cc has device code") << more.back();
+    }
+  }
+  EXPECT_EQ(job_of({"-fopenmp", "--offload-arch=gfx942"}), "a.cc has device code");
+}
+
+TEST(Steps, KeepACommandsBytes) {
+  const TempFolder top;
+  StepWriter steps(top / "steps");
+  const ActionCommand command = {{"cc", "", "-DA=\xa9\n"}, {{"A", ""}, {"B", "\xff"}}};
+  steps.add(ActionCommand());
+  const ActionCommand kept = steps.command(steps.add(command));
+  EXPECT_EQ(kept.arguments, command.arguments);
+  EXPECT_EQ(kept.env, command.env);
+}
+
+TEST(Routes, NeitherTheLinkerNorAVersionScriptIsAForeignArchive) {
+  const TempFolder top;
+  const auto has_foreign_archives = [&](const std::string& before_list) {
+    std::istringstream answer(replace_all(R"({
+      "artifacts": [{"id": 1, "pathFragmentId": 1}, {"id": 2, "pathFragmentId": 2},
+                    {"id": 3, "pathFragmentId": 3}],
+      "pathFragments": [{"id": 1, "label": "cc"}, {"id": 2, "label": "list"},
+                        {"id": 3, "label": "a.so"}],
+      "depSetOfFiles": [{"id": 1, "directArtifactIds": [1, 2]}],
+      "actions": [{"mnemonic": "CppLink", "arguments": ["cc", "-shared", "OPTION", "list"],
+                   "inputDepSetIds": [1], "outputIds": [3], "primaryOutputId": 3}]})",
+                                          "OPTION", before_list));
+    StepWriter writer(top / "steps");
+    const Routes routes = trace_routes(answer, {.digests = {{"a.so", ""}}}, writer);
+    return Steps(top / "steps").link(routes.links.at(0)).has_foreign_archives;
+  };
+  EXPECT_FALSE(has_foreign_archives("-Wl,--version-script"));
+  EXPECT_TRUE(has_foreign_archives("-pthread"));
 }
 
 TEST(CompileErrors, OnlyThoseThatBazelWouldSurelyGetAreFinal) {

@@ -3,7 +3,9 @@
 load("@local_config_gpu//:defs.bzl", "PYTHON_TAG", "VERSION", "VERSION_SUFFIX")
 load("@rules_python//python:defs.bzl", "py_binary")
 
-IS_LATEST = [int(number) for number in VERSION.split(".")] >= [0, 11, 1]
+_NUMBERS = [int(number) for number in VERSION.split(".")]
+IS_LATEST = _NUMBERS >= [0, 11, 1]
+HAS_STUBS = _NUMBERS >= [0, 9, 1]
 
 # One path in two repositories.
 _VERSIONS = ["//third_party/py:version.py", "@xla//third_party/py:version.py"]
