@@ -79,8 +79,14 @@ void GraftTables::add_imports() {
     numbers.push_back(known == versions.end() ? VER_NDX_GLOBAL : known->first);
   }
   copy_and_extend(".dynsym", DT_SYMTAB, bytes_of(symbols));
-  if (!versions.empty() || base_.elf().dynamic_value(DT_VERSYM))
+  if (base_.elf().dynamic_value(DT_VERSYM)) {
     copy_and_extend(".gnu.version", DT_VERSYM, bytes_of(numbers));
+  } else if (!versions.empty()) {
+    numbers.insert(numbers.begin(), base_.dynamic_symbols().size(), VER_NDX_GLOBAL);
+    const GraftTail::Room room = tail_.reserve(2 * numbers.size());
+    tail_.write(room.address, bytes_of(numbers));
+    set(DT_VERSYM, room.address);
+  }
   if (versions.size() == old_versions) return;
   const auto [table, libraries] = format_needed_versions(
       versions, [this](const std::string& text) { return add_string(text); });
@@ -158,7 +164,7 @@ void GraftTables::write_frame_index() {
 }
 
 void GraftTables::reserve_dynamic_table() {
-  constexpr std::size_t kMostAdded = 6;
+  constexpr std::size_t kMostAdded = 7;
   dynamic_room_ = tail_.reserve((dynamic_.size() + kMostAdded) * sizeof(Elf64_Dyn));
 }
 

@@ -34,6 +34,11 @@ OfferedVersions offered_to(const Runner& runner, const fs::path& python,
   // A ROCm that is missing here is a fault of the load, but leaves the other bindings.
   for (const Binding& binding : Loader(setup, disk.lookup(), EM_X86_64).open(installed).bindings)
     add_exports(binding, offered);
+  // The library need not name what the interpreter has loaded for all.
+  for (const Binding& binding :
+       Loader(setup, disk.lookup(), EM_X86_64).open(fs::canonical(python)).bindings) {
+    if (matches_any({"lib[cm].so*", "ld-linux*"}, binding.name)) add_exports(binding, offered);
+  }
   return offered;
 }
 

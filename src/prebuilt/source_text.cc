@@ -16,13 +16,15 @@ bool is_word_letter(char letter) {
 
 bool is_keyword(std::string_view word) {
   static const Strings listed = split(
-      "alignas alignof asm auto bool break case catch char class const const_cast constexpr continue "
-      "decltype default define defined delete do double dynamic_cast elif else endif enum explicit "
-      "extern false final float for friend goto if ifdef ifndef inline int long mutable namespace "
-      "new noexcept nullptr operator override pragma private protected public reinterpret_cast "
-      "return short signed sizeof static static_assert static_cast std struct switch template this "
-      "thread_local throw true try typedef typename undef union unsigned using virtual void "
-      "volatile while",
+      "alignas alignof asm auto bool break case catch char const const_cast constexpr continue "
+      "decltype default defined delete do double dynamic_cast elif else endif explicit extern "
+      "false "
+      "final float for friend goto if ifdef ifndef inline int long mutable new noexcept nullptr "
+      "operator override pragma private protected public reinterpret_cast return short signed "
+      "sizeof "
+      "static static_assert static_cast std switch template this thread_local throw true try "
+      "typedef "
+      "typename undef unsigned using virtual void volatile while",
       " ");
   static const std::unordered_set<std::string_view> keywords(listed.begin(), listed.end());
   return keywords.contains(word);
@@ -39,7 +41,7 @@ void skip_literal(std::string_view& text) {
   std::size_t end = 1;
   while (end < text.size() && text[end] != text[0] && text[end] != '\n')
     end += text[end] == '\\' ? 2U : 1U;
-  text.remove_prefix(std::min(text.size(), end + 1));
+  text.remove_prefix(std::min(text.size(), end < text.size() && text[end] == '\n' ? end : end + 1));
 }
 
 // Where the word next stands by itself.
@@ -56,44 +58,136 @@ std::size_t find_word(std::string_view text, std::string_view word, std::size_t 
   return std::string_view::npos;
 }
 
-}  // namespace
+// Takes the word, or the number, that the text starts with off it.
+std::string_view take_word(std::string_view& text) {
+  const bool is_number = std::isdigit(static_cast<unsigned char>(text[0])) != 0;
+  std::size_t size = 1;
+  while (size < text.size() && (is_word_letter(text[size]) || (is_number && text[size] == '\'')))
+    ++size;
+  const std::string_view word = text.substr(0, size);
+  text.remove_prefix(size);
+  return is_number ? "" : word;
+}
 
-std::vector<std::string_view> tokens_of(std::string_view text) {
-  std::vector<std::string_view> tokens;
-  while (!text.empty()) {
-    if (text.starts_with("//") || text.starts_with("/*")) {
-      skip_past(text, text[1] == '/' ? "\n" : "*/");
-    } else if (text[0] == '"' || text[0] == '\'') {
-      skip_literal(text);
-    } else if (!is_word_letter(text[0])) {
-      if (text[0] == '{' || text[0] == '}' || text[0] == ';') tokens.push_back(text.substr(0, 1));
-      text.remove_prefix(1);
-    } else {
-      const bool is_number = std::isdigit(static_cast<unsigned char>(text[0])) != 0;
-      std::size_t size = 1;
-      while (size < text.size() &&
-             (is_word_letter(text[size]) || (is_number && text[size] == '\'')))
-        ++size;
-      const std::string_view word = text.substr(0, size);
-      text.remove_prefix(size);
-      const std::size_t next = std::min(text.find_first_not_of(" \t"), text.size());
-      if (word.ends_with('R') && text.starts_with('"')) {
-        skip_past(text,
-                  ")" +
-                      std::string(text.substr(1, text.substr(0, 18).find('(') - 1).substr(0, 16)) +
-                      '"');
-      } else if (word == "include" && next < text.size() &&
-                 (text[next] == '"' || text[next] == '<')) {
-        text.remove_prefix(next + 1);
-        const std::string_view path = text.substr(0, text.find_first_of("\">\n"));
-        if (!file_name_of(path).empty()) tokens.push_back(file_name_of(path));
-        text.remove_prefix(std::min(text.size(), path.size() + 1));
-      } else if (!is_number && !is_keyword(word)) {
-        tokens.push_back(word);
+bool opens_scope(std::string_view word) {
+  return word == "class" || word == "struct" || word == "union" || word == "enum" ||
+         word == "namespace";
+}
+
+class Tokenizer {
+ public:
+  explicit Tokenizer(std::string_view text) : text_(text) {}
+
+  Tokens run() {
+    while (!text_.empty()) {
+      if (text_.starts_with("//")) {
+        text_.remove_prefix(std::min(text_.find('\n'), text_.size()));
+      } else if (text_.starts_with("/*") || text_.starts_with("\\\n") ||
+                 text_.starts_with("\\\r\n")) {
+        skip_past(text_, text_[0] == '/' ? "*/" : "\n");
+      } else if (text_[0] == '"' || text_[0] == '\'') {
+        skip_literal(text_);
+      } else if (is_word_letter(text_[0])) {
+        add_word(take_word(text_));
+      } else {
+        add_sign(text_.substr(0, 1));
+        text_.remove_prefix(1);
       }
     }
+    add_sign("\n");
+    return std::move(tokens_);
   }
-  return tokens;
+
+ private:
+  enum class Line : std::uint8_t { code, directive, macro_name, macro };
+
+  void add_sign(std::string_view sign) {
+    if (line_ == Line::code && sign == "#") line_ = Line::directive;
+    if (line_ == Line::code && contains("{}();", sign)) tokens_.push_back(sign);
+    if (sign == "\n" && std::exchange(line_, Line::code) == Line::macro) tokens_.emplace_back("}");
+  }
+
+  void add_word(std::string_view word) {
+    if (word.ends_with('R') && text_.starts_with('"')) {
+      constexpr std::size_t kLongestMark = 16;
+      const std::string_view mark = text_.substr(1, kLongestMark);
+      skip_past(text_, fmt::format("){}\"", mark.substr(0, mark.find('('))));
+    } else if (line_ == Line::directive && word == "include") {
+      text_.remove_prefix(std::min(text_.size(), text_.find_first_not_of(" \t\"<")));
+      const std::string_view path = text_.substr(0, text_.find_first_of("\">\r\n"));
+      if (contains(file_name_of(path), ".")) tokens_.push_back(file_name_of(path));
+      text_.remove_prefix(std::min(text_.find('\n'), text_.size()));
+    } else if (line_ == Line::directive && word == "define") {
+      line_ = Line::macro_name;
+    } else if (line_ == Line::macro_name && !word.empty()) {
+      tokens_.insert(tokens_.end(), {";", word, "(", ")", "{"});
+      line_ = Line::macro;
+    } else if (opens_scope(word)) {
+      if (line_ == Line::code) tokens_.emplace_back("class");
+    } else if (!word.empty() && !is_keyword(word)) {
+      tokens_.push_back(word);
+    }
+  }
+
+  std::string_view text_;
+  Tokens tokens_;
+  Line line_ = Line::code;
+};
+
+// Past the bracket that closes the one at `at`.
+Tokens::const_iterator past_closing(Tokens::const_iterator at, Tokens::const_iterator end) {
+  const std::string_view opening = *at;
+  const std::string_view closing = opening == "{" ? "}" : ")";
+  for (int depth = 0; at != end;) {
+    depth += *at == opening ? 1 : *at == closing ? -1 : 0;
+    if (++at; depth == 0) break;
+  }
+  return at;
+}
+
+}  // namespace
+
+Tokens tokens_of(std::string_view text) { return Tokenizer(text).run(); }
+
+bool is_identifier(std::string_view token) {
+  return is_word_letter(token.at(0)) && token != "class" && !contains(token, ".");
+}
+
+Tokens declared_words(const Tokens& tokens) {
+  Tokens words;
+  bool is_function = false;
+  bool is_scope = false;
+  for (auto at = tokens.begin(); at != tokens.end();) {
+    auto next = at + 1;
+    if (*at == "(") {
+      is_function = true;
+      // A macro may declare its argument, and a pointer to a function has its name in brackets.
+      const bool may_declare =
+          (at != tokens.begin() && upper(at[-1]) == at[-1] && is_identifier(at[-1])) ||
+          (tokens.end() - at > 3 && at[2] == ")" && at[3] == "(");
+      if (!may_declare) next = past_closing(at, tokens.end());
+    } else if (*at == "{" || *at == "}" || *at == ";") {
+      if (*at == "{" && is_function && !is_scope) next = past_closing(at, tokens.end());
+      is_function = is_scope = false;
+    } else if (is_identifier(*at)) {
+      words.push_back(*at);
+    }
+    is_scope = is_scope || *at == "class";
+    at = next;
+  }
+  return words;
+}
+
+Tokens words_defining(const Tokens& tokens, std::string_view word, bool needs_body) {
+  Tokens words;
+  for (auto at = tokens.begin(); (at = std::find(at, tokens.end(), word)) != tokens.end();) {
+    const auto start = at;
+    at = std::find_if(at, tokens.end(), [](auto token) { return token == "{" || token == ";"; });
+    const bool has_body = at != tokens.end() && *at == "{";
+    if (has_body) at = past_closing(at, tokens.end());
+    if (has_body || !needs_body) std::copy_if(start, at, std::back_inserter(words), is_identifier);
+  }
+  return words;
 }
 
 bool has_word(std::string_view text, std::string_view word) {

@@ -4,9 +4,12 @@
 // Some headers need no proof: those of a commit that the wheel itself records, those that Bazel
 // makes from that commit's pins, and the standard ones, whose binary interface is stable or is part
 // of their symbols' names. For the others, the words that an edit brings into its files are clues.
-// Each clue that such a header mentions needs a witness: another source of the library that has the
-// word, reads that header, and passes the proof. A clue with no witness is passed on to the name of
-// its header, and from there to the headers that this one includes.
+// Each clue that such a header declares needs a witness: another source of the library that has the
+// word, reads that header, and passes the proof. If no source has the word, nothing in the library
+// can be at odds with it, and the words of its definition become clues in its place.
+//
+// Text can hide a use, so the objects are asked as well. A new reference into the library needs a
+// proved source that refers to something of the same header.
 
 #include "prebuilt/witnesses.h"
 
@@ -21,97 +24,119 @@ namespace jaxstack {
 namespace {
 
 using Words = std::set<std::string, std::less<>>;
-using Tokens = std::vector<std::string_view>;
+using Headers = std::set<fs::path>;
 
-// The words in the braces that follow a word before any semicolon, as a function's body does.
-Words words_in_body(const Tokens& tokens, std::string_view word) {
-  Words words;
-  for (auto at = tokens.begin(); (at = std::find(at, tokens.end(), word)) != tokens.end();) {
-    const auto start = at++;
-    at = std::find_if(at, tokens.end(), [](auto token) { return token == "{" || token == ";"; });
-    if (at == tokens.end() || *at == ";") continue;
-    for (int depth = 1; depth > 0 && ++at != tokens.end();)
-      depth += *at == "{" ? 1 : *at == "}" ? -1 : 0;
-    for (auto token = start; token != at; ++token) words.emplace(*token);
-  }
-  return words;
+const SourceObject& object_of(const LibrarySource& source) {
+  return source.edited != nullptr ? *source.edited : *source.twin;
 }
 
-// The functions of a twin that the linker dropped, which no proof has seen.
-Words dropped_functions(const LibrarySource& source) {
-  Words words;
-  for (const ObjectSymbol& symbol : source.twin->object->symbols()) {
-    if (symbol.type != STT_FUNC || !symbol.is_strong() || symbol.section == 0 ||
-        source.proof->addresses[symbol.section])
-      continue;
-    if (const Strings parts = identifiers_of(symbol.name); !parts.empty())
-      words.insert(parts.back());
-  }
-  return words;
+std::string own_identifier(std::string_view symbol) {
+  const Strings parts = identifiers_of(symbol);
+  return parts.empty() ? "" : parts.back();
 }
 
-class WitnessSearch {
+// The words that the changes bring into each grafted source.
+class ClueFinder {
  public:
-  WitnessSearch(LibrarySources& sources, const LibrarySources::Found& grafted,
-                const std::vector<fs::path>& earlier)
-      : sources_(sources), grafted_(grafted), earlier_(earlier) {}
-
-  std::vector<fs::path> run() {
-    Words used = words_used_more();
-    std::map<const LibrarySource*, Words> clues;
-    // A helper's function may call another helper's.
-    for (std::size_t before = 0; std::exchange(before, used.size()) != used.size();) {
-      for (const LibrarySource* source : grafted_) clues[source].merge(clues_of(*source, used));
-    }
-    for (const LibrarySource* source : grafted_) check(*source, std::move(clues[source]));
-    return {witnesses_.begin(), witnesses_.end()};
-  }
-
- private:
-  static const SourceObject& object_of(const LibrarySource& source) {
-    return source.edited != nullptr ? *source.edited : *source.twin;
-  }
-
-  // Notes those that a changed file did not have at all.
-  Words words_used_more() {
-    Words words;
-    for (const auto& [file, original] : sources_.originals()) {
+  explicit ClueFinder(const LibrarySources& sources) : sources_(sources) {
+    for (const auto& [file, original] : sources.originals()) {
       const std::string before = original.value_or("");
       const std::string after = read_file_if_present(file).value_or("");
       std::unordered_map<std::string_view, std::pair<int, int>> counts;
       for (const std::string_view token : tokens_of(before)) ++counts[token].first;
       for (const std::string_view token : tokens_of(after)) ++counts[token].second;
       for (const auto& [word, count] : counts) {
-        if (count.second > count.first) words.emplace(word);
+        if (!is_identifier(word)) continue;
+        if (count.second > count.first) used_.emplace(word);
         if (count.first == 0) new_words_[file].emplace(word);
       }
+    }
+  }
+
+  std::map<const LibrarySource*, Words> find(const LibrarySources::Found& grafted) {
+    std::map<const LibrarySource*, Words> clues;
+    // A helper's function may call another helper's.
+    for (std::size_t before = 0; std::exchange(before, used_.size()) != used_.size();) {
+      for (const LibrarySource* source : grafted) clues[source].merge(clues_of(*source));
+    }
+    return clues;
+  }
+
+ private:
+  // Those that the linker dropped, which no proof has seen.
+  static Words dropped_functions(const LibrarySource& source) {
+    Words words;
+    for (const ObjectSymbol& symbol : source.twin->object->symbols()) {
+      if (symbol.type == STT_FUNC && symbol.is_strong() && symbol.section != 0 &&
+          !source.proof->addresses[symbol.section])
+        words.insert(own_identifier(symbol.name));
     }
     return words;
   }
 
-  // Adds to `used` what the source's unproved functions use, if they are in it themselves.
-  Words clues_of(const LibrarySource& source, Words& used) {
+  // With the words of the source's unproved functions that the changes now use.
+  Words clues_of(const LibrarySource& source) {
     Words clues;
+    if (object_of(source).reads.empty()) return clues;
     for (const auto& [file, words] : new_words_) {
       if (object_of(source).has_read(file)) clues.insert(words.begin(), words.end());
     }
     const std::string text = sources_.base_text(source.file);
     const Tokens tokens = tokens_of(text);
-    Words unproved = source.proof ? dropped_functions(source) : Words();
+    const Words dropped = source.proof ? dropped_functions(source) : Words();
     std::unordered_map<std::string_view, int> counts;
     for (const std::string_view token : tokens) ++counts[token];
-    for (const std::string& word : Words(used)) {
-      const auto count = counts.find(word);
+    for (const std::string_view word : declared_words(tokens)) {
       // What has only its definition leaves no trace in an object.
-      if (count == counts.end() || (source.proof && count->second > 1 && !unproved.contains(word)))
+      if (!used_.contains(word) || (source.proof && counts.at(word) > 1 && !dropped.contains(word)))
         continue;
-      const Words body = words_in_body(tokens, word);
-      clues.insert(body.begin(), body.end());
-      used.insert(body.begin(), body.end());
+      for (const std::string_view inner : words_defining(tokens, word, true))
+        used_.insert(*clues.emplace(inner).first);
     }
-    for (const char* sign : {"{", "}", ";"}) clues.erase(sign);
     return clues;
   }
+
+  const LibrarySources& sources_;
+  Words used_;  // Those that a changed file has more often than it had.
+  std::map<fs::path, Words> new_words_;
+};
+
+// Finds the witnesses for one grafted source.
+class WitnessSearch {
+ public:
+  // `known` are tried first, and get the witnesses that are found.
+  WitnessSearch(LibrarySources& sources, const LibrarySource& source, std::set<fs::path>& known)
+      : sources_(sources), source_(source), known_(known) {
+    for (const fs::path& header : object_of(source).reads) {
+      names_read_.insert(header.filename());
+      if (is_vouched_for(header)) continue;
+      const std::string text = read_file(header);
+      for (const std::string_view word : declared_words(tokens_of(text)))
+        declarers_[std::string(word)].insert(header);
+    }
+  }
+
+  std::set<fs::path> run(Words open) {
+    for (Words asked; true;) {
+      std::erase_if(open, [&](const std::string& word) {
+        return !declarers_.contains(word) || !asked.insert(word).second;
+      });
+      if (!open.empty()) hear({known_.begin(), known_.end()}, open);
+      if (!open.empty()) hear(candidates(), open);
+      if (open.empty()) break;
+      open = words_behind(open);
+    }
+    if (source_.edited != nullptr) check_references();
+    return std::move(witnesses_);
+  }
+
+ private:
+  // Another source of the library, with the open clues that it has.
+  struct Holder {
+    Words clues;
+    double cost = 1;
+  };
+  using Holders = std::map<fs::path, Holder>;
 
   bool is_vouched_for(const fs::path& header) const {
     const GraftContext& context = sources_.context();
@@ -126,49 +151,34 @@ class WitnessSearch {
                        });
   }
 
-  // Each doubtful header that the source reads, under its own name and each word in it.
-  void index_headers(const LibrarySource& source) {
-    headers_by_word_.clear();
-    includes_.clear();
-    names_read_.clear();
-    for (const fs::path& header : object_of(source).reads) {
-      names_read_.insert(header.filename());
-      if (is_vouched_for(header)) continue;
-      const std::string text = read_file(header);
-      headers_by_word_[header.filename()].insert(&header);
-      for (const std::string_view token : tokens_of(text)) {
-        if (contains(token, ".")) {
-          includes_[&header].emplace(token);
-        } else {
-          headers_by_word_[std::string(token)].insert(&header);
-        }
-      }
-    }
+  const std::vector<fs::path>& candidates() {
+    if (!candidates_) candidates_ = sources_.candidates(object_of(source_).reads);
+    return *candidates_;
   }
 
-  // Another source of the library, with the open clues that it has.
-  struct Holder {
-    Words clues;
-    double cost = 1;
-  };
-  using Holders = std::map<fs::path, Holder>;
+  bool may_witness(const fs::path& file) const {
+    return file != source_.file && sources_.library().holds(file.filename());
+  }
 
   // A header that the edited source does not read may bring MLIR, and table generators to build.
   Holders holders_of(const Words& open, const std::vector<fs::path>& files) const {
     constexpr double kBytesPerHeader = 50'000;
+    constexpr double kMostForBazel = 12;
     Holders holders;
     for (const fs::path& file : files) {
-      if (!sources_.library().holds(file.filename())) continue;
+      if (!may_witness(file)) continue;
       const std::string text = sources_.base_text(file);
       if (std::none_of(open.begin(), open.end(),
                        [&](const auto& word) { return has_word(text, word); }))
         continue;
-      Holder& holder = holders[file];
-      holder.cost += static_cast<double>(text.size()) / kBytesPerHeader;
+      Holder holder = {{}, 1 + static_cast<double>(text.size()) / kBytesPerHeader};
       for (const std::string_view token : tokens_of(text)) {
         if (open.contains(token)) holder.clues.emplace(token);
         if (contains(token, ".") && !names_read_.contains(token)) ++holder.cost;
       }
+      if (holder.cost <= kMostForBazel || known_.contains(file) ||
+          sources_.context().commands.is_listed())
+        holders[file] = std::move(holder);
     }
     return holders;
   }
@@ -189,89 +199,106 @@ class WitnessSearch {
     }
   }
 
-  // Takes the clues for which one of these files is a witness out of `open`.
-  void hear(const LibrarySource& source, std::vector<fs::path> files, Words& open) {
-    constexpr int kMostRounds = 4;
-    std::erase(files, source.file);
+  // Notes it as a witness if it has read one of these.
+  bool admit(const LibrarySource& witness, const Headers& headers) {
+    const auto has_read = [&](const fs::path& header) { return witness.twin->has_read(header); };
+    if (std::none_of(headers.begin(), headers.end(), has_read)) return false;
+    known_.insert(*witnesses_.insert(witness.file).first);
+    return true;
+  }
+
+  // Takes the clues for which one of these files is a witness out of `open`. A file may have the
+  // word in another sense, so there is a second round.
+  void hear(const std::vector<fs::path>& files, Words& open) {
     Holders holders = holders_of(open, files);
-    for (int round = 0; round < kMostRounds; ++round) {
+    for (int round = 0; round < 2; ++round) {
       const std::vector<fs::path> cover = choose_cover(open, holders);
       for (const LibrarySource* witness : sources_.proved(cover)) {
         for (const std::string& word : holders.at(witness->file).clues) {
-          const std::set<const fs::path*>& headers = headers_by_word_.at(word);
-          if (std::none_of(headers.begin(), headers.end(), [&](const fs::path* header) {
-                return witness->twin->has_read(*header);
-              }))
-            continue;
-          open.erase(word);
-          witnesses_.insert(witness->file);
+          if (open.contains(word) && admit(*witness, declarers_.at(word))) open.erase(word);
         }
       }
       for (const fs::path& file : cover) holders.erase(file);
     }
   }
 
-  void check(const LibrarySource& source, Words open) {
-    if (open.empty()) return;
-    index_headers(source);
-    std::set<fs::path> unheard;
-    for (Words asked; true;) {
-      std::erase_if(open, [&](const std::string& word) {
-        return !headers_by_word_.contains(word) || !asked.insert(word).second;
-      });
-      std::vector<fs::path> known = earlier_;
-      for (const LibrarySource* other : grafted_) known.push_back(other->file);
-      if (!open.empty()) hear(source, known, open);
-      if (!open.empty()) hear(source, sources_.candidates(object_of(source).reads), open);
-      if (open.empty()) break;
-      Words next;
-      for (const std::string& word : open) {
-        for (const fs::path* header : headers_by_word_.at(word)) {
-          if (word != header->filename()) {
-            next.insert(header->filename());
-            continue;
-          }
-          unheard.insert(*header);
-          next.insert(includes_[header].begin(), includes_[header].end());
-        }
+  Words words_behind(const Words& unheard) const {
+    Words words;
+    for (const std::string& word : unheard) {
+      // A word that several headers declare is most likely a local variable's in the edit.
+      if (declarers_.at(word).size() > 2) continue;
+      for (const fs::path& header : declarers_.at(word)) {
+        const std::string text = read_file(header);
+        for (const std::string_view inner : words_defining(tokens_of(text), word, false))
+          words.emplace(inner);
       }
-      open = std::move(next);
     }
-    refuse_calls_through(source, unheard);
+    return words;
   }
 
-  // If nothing of the library is known to use a header, only its own declarations can be at odds.
-  void refuse_calls_through(const LibrarySource& source, const std::set<fs::path>& unheard) const {
-    if (unheard.empty() || source.edited == nullptr) return;
-    for (const ObjectSymbol& symbol : source.edited->object->symbols()) {
-      if (symbol.is_defined || !symbol.is_global() ||
-          (source.proof && source.proof->globals.contains(symbol.name)) ||
-          sources_.library().base().symbols(symbol.name).empty())
+  // The headers in doubt whose declarations a proved source defines or refers to.
+  Headers headers_used_by(const LibrarySource& source) const {
+    Headers headers;
+    for (const auto& global : source.proof->globals) {
+      const auto found = declarers_.find(own_identifier(global.first));
+      if (found != declarers_.end()) headers.insert(found->second.begin(), found->second.end());
+    }
+    return headers;
+  }
+
+  // Tries the known sources, and then the one that the library says defines the symbol.
+  bool find_user(const IndexRow& definition, const Headers& headers) {
+    const BaseLibrary& library = sources_.library().base();
+    const auto is_user = [&](const fs::path& file) {
+      for (const LibrarySource* witness :
+           may_witness(file) ? sources_.proved({file}) : LibrarySources::Found()) {
+        for (const fs::path& header : headers_used_by(*witness)) {
+          if (headers.contains(header) && admit(*witness, {header})) return true;
+        }
+      }
+      return false;
+    };
+    const std::vector<fs::path> known(known_.begin(), known_.end());
+    if (std::any_of(known.begin(), known.end(), is_user)) return true;
+    const std::string_view definer = library.name_of(library.symbols_of_file(definition.detail)[0]);
+    return std::any_of(candidates().begin(), candidates().end(), [&](const fs::path& file) {
+      // Where the linker does not tell, the source beside the header is the likeliest.
+      const bool is_beside = headers.contains(fs::path(file).replace_extension(".h"));
+      return (file.filename().native() == definer || is_beside) && is_user(file);
+    });
+  }
+
+  void check_references() {
+    Headers used = source_.proof ? headers_used_by(source_) : Headers();
+    for (const ObjectSymbol& symbol : source_.edited->object->symbols()) {
+      if (symbol.is_defined || !symbol.is_global()) continue;
+      const IndexRows rows = sources_.library().base().symbols(symbol.name);
+      const auto declared = declarers_.find(own_identifier(symbol.name));
+      // Abseil's names hold its version, so that another one's are not found at all.
+      if (rows.empty() || declared == declarers_.end() || contains(symbol.name, "lts_20")) continue;
+      const Headers& headers = declared->second;
+      if (std::any_of(headers.begin(), headers.end(),
+                      [&](auto& header) { return used.contains(header); }))
         continue;
-      const Strings parts = identifiers_of(symbol.name);
-      const auto declared = headers_by_word_.find(parts.empty() ? "" : parts.back());
-      if (declared == headers_by_word_.end() ||
-          !std::all_of(declared->second.begin(), declared->second.end(),
-                       [&](const fs::path* header) { return unheard.contains(*header); }))
-        continue;
-      throw needs_own_build(
-          fmt::format("the edit of {} newly uses {}, and no other source proves that {} is the "
-                      "header that {} was built with",
-                      source.name(), describe_symbol(symbol.name),
-                      (*declared->second.begin())->string(), sources_.library().name()),
-          "give a command for a source of the library that uses it");
+      if (!find_user(rows[0], headers)) {
+        throw needs_own_build(
+            fmt::format("the edit of {} newly uses {}, and no other source proves that {} is the "
+                        "header that {} was built with",
+                        source_.name(), describe_symbol(symbol.name), headers.begin()->string(),
+                        sources_.library().name()),
+            "give a command for a source of the library that uses it");
+      }
+      used.insert(headers.begin(), headers.end());
     }
   }
 
   LibrarySources& sources_;
-  const LibrarySources::Found& grafted_;
-  const std::vector<fs::path>& earlier_;
-  std::map<fs::path, Words> new_words_;
-  std::set<fs::path> witnesses_;
-  // Of the source that is being checked.
-  std::unordered_map<std::string, std::set<const fs::path*>> headers_by_word_;
-  std::map<const fs::path*, Words> includes_;
+  const LibrarySource& source_;
+  std::set<fs::path>& known_;
+  std::unordered_map<std::string, Headers> declarers_;  // The headers in doubt, by word.
   Words names_read_;
+  std::optional<std::vector<fs::path>> candidates_;
+  std::set<fs::path> witnesses_;
 };
 
 }  // namespace
@@ -279,7 +306,17 @@ class WitnessSearch {
 std::vector<fs::path> prove_new_reliance(LibrarySources& sources,
                                          const LibrarySources::Found& grafted,
                                          const std::vector<fs::path>& earlier) {
-  return WitnessSearch(sources, grafted, earlier).run();
+  std::set<fs::path> known;
+  std::copy_if(earlier.begin(), earlier.end(), std::inserter(known, known.end()),
+               [](const fs::path& file) { return fs::exists(file); });
+  for (const LibrarySource* source : grafted) known.insert(source->file);
+  std::map<const LibrarySource*, Words> clues = ClueFinder(sources).find(grafted);
+  std::set<fs::path> witnesses;
+  for (const LibrarySource* source : grafted) {
+    if (!clues[source].empty())
+      witnesses.merge(WitnessSearch(sources, *source, known).run(std::move(clues[source])));
+  }
+  return {witnesses.begin(), witnesses.end()};
 }
 
 }  // namespace jaxstack

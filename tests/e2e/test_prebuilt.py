@@ -93,7 +93,7 @@ def test_what_cannot_be_carried_stops_the_program_and_nothing_builds_unasked(pro
     ]:
         assert "jaxstack develop --no-prebuilt" in project(*command, status=2).stderr
     assert "`wheels.calc.target` is missing" in project("develop", "--no-prebuilt", status=2).stderr
-    stack = project("debug", "--batch", "--break=part", "--ex=bt 2", "--ex=continue", "--", *PRINT)
+    stack = project("debug", "--batch", "--break=part", "--ex=bt 2", "--ex=delete", "--ex=continue", "--", *PRINT)
     assert (" in value " in stack.stdout, "\n12\n" in stack.stdout) == (True, True)
     assert project.actions("--full") == {"calc": "installed"}
     project("clean")

@@ -230,3 +230,10 @@ def test_a_static_libcxx_lends_what_the_linker_dropped_from_it(tmp_path):
 def test_generated_edits_run_as_a_real_link_does(tmp_path):
     ways = compare_prebuilt(tmp_path, "clang-lld", "CI", 60)
     assert ways["graft"] > 30, ways
+
+
+def test_a_first_call_of_the_c_library_gets_its_newest_version(tmp_path):
+    project = PrebuiltProject.create(tmp_path, {"main.cc": main("1")}, "g++")
+    # The oldest `realpath` refuses to allocate, and `atexit` is in no shared library.
+    calls = main('atexit([] {}) + (realpath("/", nullptr) ? 2 : 3)', "#include <stdlib.h>")
+    assert value_after(project, {"main.cc": calls}) == 2

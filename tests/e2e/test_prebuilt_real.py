@@ -1,6 +1,7 @@
 """Real sources of XLA, grafted onto the published jaxlib 0.9.1."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -62,7 +63,7 @@ def test_the_headers_of_another_cxx_library_are_refused(xla):
     append(xla.path / real_xla.ASYNC_VALUE, "int added() { return 1; }\n")
     real_xla.write_commands(xla.path, ["--gcc-toolchain=/usr", "--target=x86_64-linux-gnu"])
     said = xla("run", "--", "true", status=1).stderr
-    assert "the unedited async_value.cc is not what libjax_common.so was built from: `tsl::" in said
+    assert re.search(r"the unedited async_value.cc is not what \S+ was built from: `.+` has", said)
     assert ("other headers" in said, "develop --no-prebuilt" in said) == (True, True)
     assert xla.states() == {"jaxlib": "stale"}
 

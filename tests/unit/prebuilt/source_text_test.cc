@@ -14,8 +14,20 @@ std::string tokens_in(std::string_view text) {
 TEST(SourceText, TokensLeaveOutCommentsLiteralsAndKeywords) {
   EXPECT_EQ(tokens_in("#  include \"a/b.h\" // c\r\n#include <d>\nint e(/* f */) { return 1'000 + "
                       "g('\"', \"h\\\"i\", R\"x(j)\" k)x\"); }"),
-            "b.h d e { g ; }");
-  EXPECT_EQ(tokens_in("#error don't\nnext"), "error next");
+            "b.h e ( ) { g ( ) ; }");
+  EXPECT_EQ(tokens_in("#error don't\nnext"), "error don next");
+}
+
+TEST(SourceText, ParametersAndLocalsAreNotDeclaredButMembersAndMacrosAre) {
+  const Tokens tokens = tokens_of(
+      "#define TWICE(x) \\\r\n  (x + Base()) // {\nnamespace n { struct alignas(8) A : B {\n"
+      "int f(int p) const { int local = kOne; } int (*pointer)(int q); FIELD(made); enum { kTwo }; "
+      "};}");
+  EXPECT_THAT(declared_words(tokens),
+              ElementsAre("TWICE", "n", "A", "B", "f", "pointer", "FIELD", "made", "kTwo"));
+  EXPECT_THAT(words_defining(tokens, "TWICE", true), ElementsAre("TWICE", "x", "x", "Base"));
+  EXPECT_THAT(words_defining(tokens, "f", true), ElementsAre("f", "p", "local", "kOne"));
+  EXPECT_THAT(words_defining(tokens, "pointer", true), IsEmpty());
 }
 
 TEST(SourceText, AWordIsNotAPartOfALongerOne) {
@@ -45,15 +57,19 @@ TEST(SourceText, ADefinitionIsLikelierThanADeclarationOrACall) {
 }
 
 TEST(SourceText, AWordAfterAnyClosedPiecesIsFoundAndNoTextIsOverrun) {
-  const Strings closed = {"/* x */", "// x\n", "\"x\\\"\"", "'\\''", "R\"a(x\")a\"", "1'0e3", "\r\n"};
-  const Strings open = {"/*", "\"", "'", "R\"", "(", "\\", "#include", "<", "x", "\xff", " "};
+  const Strings closed = {"/* x */",      "// x\n", "\"x\\\"\"", "'\\''",
+                          "R\"a(x\")a\"", "1'0e3",  "\r\n"};
+  const Strings open = {"/*",      "\"", "'", "R\"", "(", "\\",   "#include",
+                        "#define", "{",  "}", "<",   "x", "\xff", " "};
   std::mt19937 random(1);
   for (int round = 0; round < 2000; ++round) {
     std::string text;
-    for (auto pieces = random() % 8; pieces > 0; --pieces) text += closed[random() % closed.size()] + " ";
+    for (auto pieces = random() % 8; pieces > 0; --pieces)
+      text += closed[random() % closed.size()] + " ";
     ASSERT_EQ(tokens_in(text + "word"), "word") << text;
     for (auto pieces = random() % 8; pieces > 0; --pieces) text += open[random() % open.size()];
-    for (const std::string_view token : tokens_of(text)) ASSERT_TRUE(contains(text, token)) << text;
+    for (const std::string_view word : declared_words(tokens_of(text)))
+      ASSERT_TRUE(contains(text, word)) << text;
   }
 }
 
