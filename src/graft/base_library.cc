@@ -108,6 +108,14 @@ std::span<const Elf64_Sym> BaseLibrary::symbols_of_file(std::uint32_t number) co
   return symbols_.subspan(begin, std::clamp(end, begin + 1, symbols_.size()) - begin);
 }
 
+std::uint32_t BaseLibrary::file_at(std::uint64_t address) const {
+  for (std::uint64_t reach = 256; reach < 16 * address; reach *= 16) {
+    const IndexRows rows = symbols_at(address - std::min(reach, address), address + 1);
+    if (!rows.empty()) return tells_origin(rows.back()) ? rows.back().detail : 0;
+  }
+  return 0;
+}
+
 std::string_view BaseLibrary::name_of(const Elf64_Sym& symbol) const {
   return name_at(names_, symbol.st_name);
 }

@@ -38,6 +38,8 @@ class BaseLibrary {
   // lld and mold list what they have made local under the file that it came from. Other linkers put
   // that after the last file's symbols, where all put the exports.
   bool tells_origin(const IndexRow& row) const { return row.detail != file_count(); }
+  // The number of the file that has the function or variable there; zero if that is not known.
+  std::uint32_t file_at(std::uint64_t address) const;
   const Elf64_Sym& symbol(const IndexRow& row) const { return symbols_[row.index]; }
   std::string_view name_of(const Elf64_Sym& symbol) const;
 

@@ -112,15 +112,6 @@ AddressRanges ProvedBaseline::replaced_ranges() {
   return ranges;
 }
 
-// The number of the file that has the function or variable there; zero if that is not known.
-std::uint32_t ProvedBaseline::file_at(std::uint64_t address) const {
-  for (std::uint64_t reach = 256; reach < 2 * address; reach *= 16) {
-    const IndexRows rows = library_.symbols_at(address - std::min(reach, address), address + 1);
-    if (!rows.empty()) return library_.tells_origin(rows.back()) ? rows.back().detail : 0;
-  }
-  return 0;
-}
-
 std::map<std::string_view, Strings> ProvedBaseline::users_of(const std::vector<Definition>& gone) {
   std::map<std::string_view, Strings> users;
   std::map<std::string_view, const Definition*> by_name;
@@ -140,7 +131,7 @@ std::map<std::string_view, Strings> ProvedBaseline::users_of(const std::vector<D
   const AddressRanges own = targets.empty() ? AddressRanges() : replaced_ranges();
   scan_references(library_, targets, [&](std::uint64_t from, std::uint64_t to) {
     if (range_of(own, from)) return;
-    const std::uint32_t file = file_at(from);
+    const std::uint32_t file = library_.file_at(from);
     const std::string source(file == 0 ? "" : library_.name_of(library_.symbols_of_file(file)[0]));
     for (auto [entry, end] = by_address.equal_range(*range_of(targets, to)); entry != end;
          ++entry) {
@@ -217,9 +208,9 @@ void ProvedBaseline::check_dropped_files(const Replacement& replacement) {
   const AddressRanges own = targets.empty() ? AddressRanges() : replaced_ranges();
   const Elf64_Shdr* list = library_.elf().find_section(".init_array");
   scan_references(library_, targets, [&](std::uint64_t from, std::uint64_t to) {
-    if (!range_of(own, from) && file_at(from) != file_at(to) &&
+    if (!range_of(own, from) && library_.file_at(from) != library_.file_at(to) &&
         (list == nullptr || from - list->sh_addr >= list->sh_size))
-      files.erase(file_at(to));
+      files.erase(library_.file_at(to));
   });
   if (files.empty()) return;
   throw CannotGraft(

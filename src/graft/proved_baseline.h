@@ -49,7 +49,6 @@ class ProvedBaseline : public Baseline {
 
   bool is_from_replaced(std::string_view name);
   AddressRanges replaced_ranges();
-  std::uint32_t file_at(std::uint64_t address) const;
   bool initializer_calls_out(std::uint32_t file) const;
   void check_unfolded(std::uint64_t address, const Definition& definition) const;
   void check_dropped_files(const Replacement& replacement);

@@ -289,10 +289,12 @@ bool BazelCommands::builds(const WheelRecipe& wheel, const fs::path& source) {
 }
 
 bool BazelCommands::provides(const fs::path& file) const {
-  return std::any_of(builds_.begin(), builds_.end(), [&](const auto& entry) {
-    return !relative_inside(file, fs::weakly_canonical(entry.second->output_base()))
-                .starts_with('/');
-  });
+  // From Bazel 8.3 on, a repository may be a link into the cache of downloads.
+  return contains(file.native(), "/cache/repos/v1/") ||
+         std::any_of(builds_.begin(), builds_.end(), [&](const auto& entry) {
+           return !relative_inside(file, fs::weakly_canonical(entry.second->output_base()))
+                       .starts_with('/');
+         });
 }
 
 }  // namespace jaxstack

@@ -121,6 +121,7 @@ class ChangeSorter {
     std::set<fs::path> sources;
     for (const CheckoutFile& file : sources_) sources.insert(real(file));
     changes.sources.assign(sources.begin(), sources.end());
+    changes.header_names = std::move(header_names_);
     return changes;
   }
 
@@ -277,6 +278,7 @@ class ChangeSorter {
             start, file == start ? "is device code" : "is included by device code, " + shown(file));
       }
       matters = true;
+      if (is_header_file(file.path)) header_names_.emplace(file_name_of(file.path));
       if (is_source_or_header(file.path)) {
         refuse_if_generator(start, file);
       } else if (is_build_file(file.path) || is_starlark_file(file.path) ||
@@ -355,6 +357,7 @@ class ChangeSorter {
   std::map<CheckoutFile, std::optional<std::string>> originals_;
   std::set<CheckoutFile> sources_;
   std::set<CheckoutFile> held_;
+  std::set<std::string, std::less<>> header_names_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct BaseChanges {
   Originals originals;
   // The sources that changed or that may include a changed file, without tests. Each exists now.
   std::vector<fs::path> sources;
+  // The file names of the headers that changed, or that may include one that did.
+  std::set<std::string, std::less<>> header_names;
 };
 
 // Whether any of the published libraries was linked from a source of this file name.

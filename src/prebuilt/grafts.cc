@@ -5,6 +5,7 @@
 #include "hot/background.h"
 #include "prebuilt/library_graft.h"
 #include "prebuilt/refusal.h"
+#include "prebuilt/source_text.h"
 
 namespace jaxstack {
 namespace {
@@ -21,6 +22,7 @@ class ChangeGrafter {
     changes_ = find_changes(context.runner, context.base, present, is_held,
                             static_cast<std::size_t>(context.workspace.settings.hot.max_files),
                             context.workspace.cache(context.runner));
+    if (!changes_.header_names.empty()) add_untracked_includers(is_held);
     for (PublishedLibrary& library : libraries_) {
       for (const fs::path& source : changes_.sources) {
         if (library.holds(source.filename())) held_[&library].push_back(source);
@@ -74,6 +76,25 @@ class ChangeGrafter {
  private:
   std::string shown(const fs::path& file) const {
     return relative_inside(file, fs::weakly_canonical(context_.workspace.root));
+  }
+
+  // A database may list generated sources, which are in no commit that was scanned.
+  void add_untracked_includers(const HoldsSource& is_held) {
+    std::vector<fs::path>& sources = changes_.sources;
+    const std::vector<fs::path> listed = context_.commands.listed_sources();
+    const std::set<fs::path> tracked =
+        listed.empty() ? std::set<fs::path>() : tracked_sources(context_.runner, context_.base);
+    for (const fs::path& file : listed) {
+      if (tracked.contains(file) || !is_held(file.filename()) ||
+          std::find(sources.begin(), sources.end(), file) != sources.end())
+        continue;
+      const std::string text = read_file(file);
+      const Tokens tokens = tokens_of(text);
+      if (std::any_of(tokens.begin(), tokens.end(), [&](std::string_view token) {
+            return changes_.header_names.contains(token);
+          }))
+        sources.push_back(file);
+    }
   }
 
   // Each edit beside its twin, for all wheels at once.
@@ -177,7 +198,8 @@ void prepare_published(const Runner& runner, const Workspace& workspace,
   for (const PublishedLibrary& library : libraries) {
     try {
       library.folder().index_for_reading();
-      if (fs::file_size(library.folder().library()) > kLargeLibrary) large.push_back(&library.folder());
+      if (fs::file_size(library.folder().library()) > kLargeLibrary)
+        large.push_back(&library.folder());
     } catch (const CannotGraft& refusal) {
       Console::warn(fmt::format("{} takes no graft: {}", library.path(), refusal.what()),
                     "every edit of C++ will be refused");

@@ -4,6 +4,7 @@
 #include "prebuilt/helper_search.h"
 #include "prebuilt/import_finder.h"
 #include "prebuilt/refusal.h"
+#include "prebuilt/unseen_includers.h"
 #include "prebuilt/witnesses.h"
 #include "util/hash.h"
 
@@ -80,6 +81,7 @@ LibraryGraft described(const LibrarySources& sources, const LibrarySources::Foun
 LibraryGraft make_library_graft(LibrarySources& sources, const std::vector<fs::path>& changed,
                                 const std::string& installed) {
   LibrarySources::Found taken = sources.proved(changed);
+  refuse_unseen_includers(sources, taken);
   if (std::none_of(taken.begin(), taken.end(), [](const auto* each) { return each->edited; }))
     return described(sources, taken, std::nullopt);
   const PublishedLibrary& library = sources.library();

@@ -142,14 +142,7 @@ std::vector<fs::path> LibrarySources::candidates(const std::vector<fs::path>& he
       const std::vector<fs::path> beside = list_directory(folder);
       files.insert(beside.begin(), beside.end());
     }
-    for (const SourceBase& each : context_.base.sources) {
-      const fs::path root = fs::weakly_canonical(each.source.path);
-      for (const std::string& path :
-           split(Git(context_.runner, root)
-                     .output({"ls-files", "-z", "*.c", "*.cc", "*.cpp", "*.cxx"}),
-                 std::string_view("\0", 1)))
-        files.insert(root / path);
-    }
+    files.merge(tracked_sources(context_.runner, context_.base));
   }
   std::erase_if(files, [](const fs::path& file) {
     return !is_compiled_source(file.native()) || is_device_source(file.native()) ||
@@ -161,6 +154,18 @@ std::vector<fs::path> LibrarySources::candidates(const std::vector<fs::path>& he
 std::string LibrarySources::base_text(const fs::path& file) const {
   return (originals_.contains(file) ? originals_.at(file) : read_file_if_present(file))
       .value_or("");
+}
+
+std::set<fs::path> tracked_sources(const Runner& runner, const PublishedBase& base) {
+  std::set<fs::path> files;
+  for (const SourceBase& each : base.sources) {
+    const fs::path root = fs::weakly_canonical(each.source.path);
+    const std::string listed =
+        Git(runner, root).output({"ls-files", "-z", "*.c", "*.cc", "*.cpp", "*.cxx"});
+    for (const std::string& path : split(listed, std::string_view("\0", 1)))
+      files.insert(root / path);
+  }
+  return files;
 }
 
 bool is_standard_header(const fs::path& header) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <deque>
-#include <functional>
+#include <set>
 #include <vector>
 
 #include "graft/proof.h"
@@ -69,6 +69,9 @@ class LibrarySources {
   std::map<fs::path, std::vector<LibrarySource>> sources_;
   std::deque<SourceObject> members_;
 };
+
+// The C and C++ sources that git knows in the base's checkouts.
+std::set<fs::path> tracked_sources(const Runner& runner, const PublishedBase& base);
 
 // Whether it is a header of the C or C++ library, or of the compiler.
 bool is_standard_header(const fs::path& header);

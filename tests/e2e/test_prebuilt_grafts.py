@@ -237,3 +237,14 @@ def test_a_first_call_of_the_c_library_gets_its_newest_version(tmp_path):
     # The oldest `realpath` refuses to allocate, and `atexit` is in no shared library.
     calls = main('atexit([] {}) + (realpath("/", nullptr) ? 2 : 3)', "#include <stdlib.h>")
     assert value_after(project, {"main.cc": calls}) == 2
+
+
+def test_a_generated_source_that_git_ignores_gets_a_changed_header_too(tmp_path):
+    sources = {
+        "calc.h": "constexpr int kTen = 10;\n",
+        "main.cc": main("made() + kTen", '#include "calc.h"\nint made();'),
+        "build/.gitignore": "*\n",
+        "build/made.cc": '#include "../calc.h"\nint made() { return 100 * kTen; }\n',
+    }
+    project = PrebuiltProject.create(tmp_path, sources)
+    assert value_after(project, {"calc.h": "constexpr int kTen = 11;\n"}) == 1111

@@ -74,3 +74,9 @@ def test_an_empty_proof_is_refused(xla):
     real_xla.write_commands(xla.path, [*real_xla.release_headers(), "-DRngState=Other"])
     assert f"the proof of {real_xla.RNG} is empty" in xla("run", "--", "true", status=1).stderr
     assert xla.states() == {"jaxlib": "stale"}
+
+
+def test_a_header_that_the_rest_of_xla_includes_is_refused(xla):
+    replace(xla.path / "xla/executable_run_options.h", "  int device_ordinal_", "  long added_;\n  int device_ordinal_")
+    said = xla("run", "--", "true", status=1).stderr
+    assert re.search(r"executable_run_options.h declares `xla::.+ is not at hand", said)

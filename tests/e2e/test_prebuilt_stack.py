@@ -44,9 +44,10 @@ def release(tmp_path_factory, isolated):
             maker("develop", "--backend=rocm", "--amdgpu-targets=gfx942", "--rocm-path", remotes.rocm, "--xla-dir=xla")
             maker("config", "--set", "compiler.cpu_features=release", "--set", "python.editable=no")
             recorded = f"--//jaxlib/tools:jaxlib_git_hash={remotes.commit}"
-            maker("build", "jaxlib", "plugin", f"--set=bazel.options={recorded}")
+            as_release = "--set=bazel.options=--repo_env=ML_WHEEL_TYPE=release"
+            maker("build", "jaxlib", "plugin", f"{as_release} {recorded}")
             maker.git("-C", "xla", "pull", "--quiet", xla, RELEASE_BRANCH)
-            maker("build", "pjrt")
+            maker("build", "pjrt", as_release)
             shutil.copytree(maker.path / "dist", index)
         finally:
             maker.discard()
