@@ -97,6 +97,8 @@ class Prover {
   }
 
   void start_from(const ObjectSymbol& symbol) {
+    // Clang numbers these by all of a file's functions, kept or not. Their frames lead to them.
+    if (symbol.name.starts_with("GCC_except_table")) return;
     const Elf64_Sym* kept = kept_symbol(symbol);
     if (kept == nullptr || !has_flag(symbol.section, SHF_ALLOC)) return;
     // Without a file symbol, a local name or an inline function may be another object's.
