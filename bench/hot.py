@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import action_graph
 import hot_workload
 from measure import peak_megabytes, run, table
 
@@ -160,6 +161,7 @@ def compare(heavy: Heavy, runs: int) -> None:
 
 
 def measure(runs: int) -> None:
+    action_graph.measure(runs)
     with tempfile.TemporaryDirectory() as name:
         heavy = Heavy(Path(name).resolve())
         hot_workload.create(heavy.path, heavy.log)

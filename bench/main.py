@@ -2,7 +2,6 @@
 
 import argparse
 
-import action_graph
 import edit_loop
 import fork
 import hot
@@ -12,7 +11,7 @@ import wheels
 
 EDIT_LOOP = ["idle", "edit", "switch", "memory"]
 OTHERS = {
-    "hot": lambda runs: (action_graph.measure(runs), hot.measure(runs)),
+    "hot": hot.measure,
     "prebuilt": prebuilt.measure,
     "wheels": wheels.measure,
     "doctor": wheels.measure_doctor,
