@@ -21,7 +21,16 @@ import real_xla
 PLACES = {
     real_xla.RNG: "  state_ += delta_;",
     real_xla.ASYNC_VALUE: "  absl::Notification notification;",
+    real_xla.SORT: "  // Iterate over all the 1-dimensional slices",
 }
+
+# Notes when each compile starts and ends, so that all other time counts as jaxstack's own.
+LAUNCHER = """\
+#!/bin/bash
+start=$EPOCHREALTIME
+"$@" || exit
+echo "$start $EPOCHREALTIME" >>"$0.log"
+"""
 
 Sample = dict[str, float]
 
@@ -52,18 +61,18 @@ def edit(project: Path, source: str, number: int) -> Sample:
     command = next(each for each in commands if each["file"].endswith(source))
     settle(project)
     alone = seconds(*command["arguments"], "-o", "/dev/null", cwd=command["directory"])
-    with tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
-        argv = ["jaxstack", "-v", "refresh", "--json"]
-        process = subprocess.Popen(argv, cwd=project, stdout=subprocess.PIPE, stderr=log, text=True)
-        megabytes = own_megabytes(process)
-        total = time.perf_counter() - start
-        report = json.loads(process.communicate()[0])
-        log.seek(0)
-        compiles = log.read().count(" -MD ")
+    log = project.with_name("launcher.log")
+    log.unlink()
+    start = time.perf_counter()
+    argv = ["jaxstack", "-q", "refresh", "--json"]
+    process = subprocess.Popen(argv, cwd=project, stdout=subprocess.PIPE, text=True)
+    megabytes = own_megabytes(process)
+    total = time.perf_counter() - start
+    report = json.loads(process.communicate()[0])
     assert (report["hot"]["way"], report["hot"]["files"]) == ("graft", [source]), report
-    own = total - report["seconds"]["compile"]
-    return {"alone": alone, "total": total, "own": own, "MB": megabytes, "compiles": compiles}
+    times = [float(word) for word in log.read_text().split()]
+    own = total - (max(times) - min(times))
+    return {"alone": alone, "total": total, "own": own, "MB": megabytes, "compiles": len(times) / 2}
 
 
 def row(title: str, samples: list[Sample]) -> list[str]:
@@ -78,14 +87,17 @@ def measure(runs: int) -> None:
     os.environ["UV_FIND_LINKS"] = str(real_xla.packages() / "wheels")
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        project = Path(scratch, "xla")
+        project, launcher = Path(scratch, "xla"), Path(scratch, "launcher")
+        launcher.write_text(LAUNCHER)
+        launcher.chmod(0o755)
         for source in PLACES:
             first, later = [], []
-            for _ in range(runs):
+            for _ in range(1 if source == real_xla.SORT else runs):
                 real_xla.create(project)
+                real_xla.write_commands(project, real_xla.release_headers(), launcher)
                 run("jaxstack", "develop", cwd=project)
                 first.append(edit(project, source, 1))
-                later += [edit(project, source, number) for number in (2, 3)]
+                later.append(edit(project, source, 2))
                 settle(project)
                 shutil.rmtree(project)
             name = f"`{Path(source).name}`"

@@ -41,7 +41,7 @@ if [[ ! -d $JAXSTACK_DEV_XLA/tensorflow ]]; then
   echo "With micromamba on PATH, for Clang 18, the demo goes on to edit the published jaxlib." >&2
   exit
 fi
-printf '\n# Three real sources of XLA, on the published jaxlib 0.9.1. Nothing else of XLA is built.\n'
+printf '\n# A few real sources of XLA, on the published jaxlib 0.9.1. Nothing else of XLA is built.\n'
 python "$scripts/real_xla.py" create "$scratch/xla"
 cd "$scratch/xla"
 export UV_FIND_LINKS=$JAXSTACK_DEV_XLA/wheels

@@ -1,6 +1,6 @@
 """A workspace of real XLA sources on the published jaxlib 0.9.1, for tests, the demo and the bench.
 
-TensorFlow's package has a few of XLA's sources, and three of them are what that jaxlib was built
+TensorFlow's package has a few of XLA's sources, and these four are what that jaxlib was built
 from. `./dev` puts them into the folder that JAXSTACK_DEV_XLA names.
 """
 
@@ -14,7 +14,8 @@ from pathlib import Path
 
 RNG = "xla/backends/cpu/runtime/rng_state_lib.cc"
 ASYNC_VALUE = "xla/tsl/concurrency/async_value.cc"
-RUN_OPTIONS = "xla/executable_run_options.cc"
+SORT = "xla/backends/cpu/runtime/sort_lib.cc"
+SOURCES = [RNG, ASYNC_VALUE, SORT, "xla/executable_run_options.cc"]
 
 PROGRAM = "import jax; print(jax.jit(lambda: jax.lax.rng_uniform(0., 1., (3,)))())"
 
@@ -51,21 +52,23 @@ def release_headers() -> list[str]:
     return [f"--sysroot={system}/sysroot", "-nostdinc++", *(f"-isystem{each}" for each in folders)]
 
 
-def write_commands(project: Path, headers: list[str]) -> None:
+def write_commands(project: Path, headers: list[str], launcher: Path | None = None) -> None:
     """Files are named as in the release's build, since its libraries hold those names."""
     compiler = [str(packages() / "toolchain/bin/clang-18"), "--no-default-config", "-xc++"]
     folders = ["external/xla", "external/com_google_absl"]
+    if launcher:
+        compiler.insert(0, str(launcher))
     arguments = [*compiler, *FLAGS, *headers, *(f"-I{folder}" for folder in folders)]
     commands = [
         {"directory": str(project / "build"), "file": file, "arguments": [*arguments, "-c", file]}
-        for file in (f"external/xla/{source}" for source in (RNG, ASYNC_VALUE, RUN_OPTIONS))
+        for file in (f"external/xla/{source}" for source in SOURCES)
     ]
     (project / "build/compile_commands.json").write_text(json.dumps(commands, indent=2))
 
 
 def create(project: Path) -> None:
     tensorflow = packages() / "tensorflow"
-    for source in RNG, ASYNC_VALUE, RUN_OPTIONS:
+    for source in SOURCES:
         (project / source).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(tensorflow / "xla_aot_runtime_src" / source, project / source)
         header = Path(source).with_suffix(".h")

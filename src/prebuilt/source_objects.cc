@@ -136,9 +136,13 @@ class SourceObjects::Maker {
     Strings paths = parse_dependency_file(read_file_if_present(dependency_file()).value_or(""));
     if (paths.empty()) paths.push_back(job.source);
     std::vector<ReadFile> files;
+    std::map<fs::path, fs::path> folders;  // Resolving each of a thousand paths takes long.
     for (const std::string& path : std::set<std::string>(paths.begin(), paths.end())) {
       const fs::path spelling = job.execution_root / path;
-      files.push_back({spelling, fs::weakly_canonical(spelling)});
+      fs::path& folder = folders[spelling.parent_path()];
+      if (folder.empty()) folder = fs::weakly_canonical(spelling.parent_path());
+      const fs::path file = folder / spelling.filename();
+      files.push_back({spelling, fs::is_symlink(file) ? fs::weakly_canonical(file) : file});
     }
     return files;
   }
