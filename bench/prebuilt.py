@@ -56,7 +56,11 @@ def own_megabytes(process: subprocess.Popen[str]) -> float:
 def edit(project: Path, source: str, number: int) -> Sample:
     run("git", "checkout", "--quiet", ".", cwd=project)
     file, place = project / source, PLACES[source]
-    file.write_text(file.read_text().replace(place, f'  asm volatile("mov ${number}, %%eax" ::: "eax");\n{place}', 1))
+    file.write_text(
+        file.read_text().replace(
+            place, f'  asm volatile("mov ${number}, %%eax" ::: "eax");\n{place}', 1
+        )
+    )
     commands = json.loads((project / "build/compile_commands.json").read_text())
     command = next(each for each in commands if each["file"].endswith(source))
     settle(project)

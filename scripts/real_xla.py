@@ -35,10 +35,21 @@ commit = "HEAD"
 compile_commands = "build/compile_commands.json"
 """
 
-FLAGS = (
-    "-std=c++17 -O2 -fPIC -DNDEBUG -mavx -fvisibility=hidden -ffunction-sections -fdata-sections "
-    "-fmerge-all-constants -fstack-protector -fno-omit-frame-pointer -D_FORTIFY_SOURCE=1 -w"
-).split()
+FLAGS = [
+    "-std=c++17",
+    "-O2",
+    "-fPIC",
+    "-DNDEBUG",
+    "-mavx",
+    "-fvisibility=hidden",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-fmerge-all-constants",
+    "-fstack-protector",
+    "-fno-omit-frame-pointer",
+    "-D_FORTIFY_SOURCE=1",
+    "-w",
+]
 
 
 def packages() -> Path:

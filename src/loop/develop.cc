@@ -43,10 +43,19 @@ void tend_patches(const Runner& runner, const Workspace& workspace) {
   }
 }
 
+// So that they are not stored.
+void refuse_unusable_flags(Facts& facts, const SettingValues& flags) {
+  for (const char* fact : {"rocm_path", "rocm_targets", "cuda_capabilities", "clang"}) {
+    if (flags.contains(Configuration::key_of(fact))) facts.get(fact);
+  }
+}
+
 // The wheels name the commit, and the checkout there may ask for another Python.
 void place_own_checkout(const Runner& runner, const Workspace& workspace,
                         const SettingValues& flags) {
-  const auto wheels = unpack_published(runner, workspace, Preparation(runner, workspace).python());
+  Preparation preparation(runner, workspace);
+  refuse_unusable_flags(preparation.facts(), flags);
+  const auto wheels = unpack_published(runner, workspace, preparation.python());
   // Only now, so that a version which cannot be had is not stored.
   workspace.store(runner, flags);
   if (!wheels) return;
@@ -86,10 +95,7 @@ bool develop(const Runner& runner, const Workspace& workspace, const SettingValu
     return is_ready;
   }
   Preparation preparation(runner, workspace);
-  // A flag that cannot work is not stored.
-  for (const char* fact : {"rocm_path", "rocm_targets", "cuda_capabilities", "clang"}) {
-    if (flags.contains(Configuration::key_of(fact))) preparation.facts().get(fact);
-  }
+  refuse_unusable_flags(preparation.facts(), flags);
   warn_of_unused_refs(runner, workspace, flags);
   preparation.set_up(true);
   workspace.store(runner, flags);

@@ -18,6 +18,8 @@ namespace {
 // More than any series of fixes has.
 constexpr std::size_t kMostCommittedFiles = 500;
 constexpr int kMostNearCommits = 30;
+// More would take as long as a build on a large machine.
+constexpr std::size_t kMostCompiledFiles = 100;
 
 struct EntryChange {
   GitEntry before;
@@ -232,8 +234,10 @@ class ChangeSorter {
                           held.size(), most_sources_)
             : fmt::format("{} may be included by {} of their sources, and `hot.max_files` is {}",
                           header, held.size(), most_sources_),
-        fmt::format("compile them all after `jaxstack config --set hot.max_files={}`",
-                    held.size()));
+        held.size() > kMostCompiledFiles
+            ? "undo that change"
+            : fmt::format("compile them all after `jaxstack config --set hot.max_files={}`",
+                          held.size()));
   }
 
   // The file and all that may include it, however indirectly.

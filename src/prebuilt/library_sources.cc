@@ -46,6 +46,19 @@ void LibrarySources::compile_edits(const std::vector<LibrarySource*>& sources) {
   }
 }
 
+bool LibrarySources::has_namesakes(const fs::path& file) {
+  if (names_.empty()) {
+    for (const fs::path& each : tracked_sources(context_.runner, context_.base))
+      names_.insert(each.filename());
+  }
+  return names_.count(file.filename()) > 1;
+}
+
+// Such as Windows' version of a file that the library has, for which Bazel has a command too.
+bool LibrarySources::is_of_another_build(const fs::path& file) {
+  return has_namesakes(file) && !context_.commands.builds(*library_.wheel().recipe, file);
+}
+
 void LibrarySources::take(const std::vector<fs::path>& files) {
   std::vector<fs::path> fresh;
   for (const fs::path& file : files) {
@@ -71,9 +84,15 @@ void LibrarySources::take(const std::vector<fs::path>& files) {
   std::vector<LibrarySource*> affected;
   for (const auto& [file, each] : jobs) {
     std::vector<LibrarySource> twins;
-    for (const CompileJob& job : each)
-      twins.push_back(
-          {file, job, is_new(file) ? nullptr : &objects_.get(job, SourceObjects::Version::twin)});
+    for (const CompileJob& job : each) {
+      if (is_new(file)) {
+        twins.push_back({file, job});
+      } else if (!objects_.has_failed(job, SourceObjects::Version::twin) ||
+                 !is_of_another_build(file)) {
+        twins.push_back({file, job, &objects_.get(job, SourceObjects::Version::twin)});
+      }
+    }
+    if (twins.empty()) continue;
     for (LibrarySource& source :
          sources_[file] = is_new(file) ? std::vector{twins.at(0)} : prove_each(twins)) {
       if (source.proof && (objects_.has(source.job, SourceObjects::Version::edited) ||

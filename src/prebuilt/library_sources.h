@@ -49,10 +49,13 @@ class LibrarySources {
   // The sources that may have a command: the database's, or else the checkouts' and those that
   // stand beside these headers. Tests and device code are left out.
   std::vector<fs::path> candidates(const std::vector<fs::path>& headers) const;
+  // Whether the checkouts have several sources of its name, which a library does not tell apart.
+  bool has_namesakes(const fs::path& file);
   // A file's text in the base; "" if it has none.
   std::string base_text(const fs::path& file) const;
 
  private:
+  bool is_of_another_build(const fs::path& file);
   void take(const std::vector<fs::path>& files);
   bool is_new(const fs::path& file) const {
     return originals_.contains(file) && !originals_.at(file);
@@ -68,6 +71,7 @@ class LibrarySources {
   Timings& timings_;
   std::map<fs::path, std::vector<LibrarySource>> sources_;
   std::deque<SourceObject> members_;
+  std::multiset<std::string> names_;
 };
 
 // The C and C++ sources that git knows in the base's checkouts.

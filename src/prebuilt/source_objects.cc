@@ -149,13 +149,16 @@ class SourceObjects::Maker {
 
   std::vector<ReadFile> compile_edited() const {
     const Outcome outcome = run(job_);
-    if (!outcome.err.empty()) {
-      Console::relay(with_real_locations(
-          outcome.err, {job_.execution_root, job_.execution_root, fs::current_path()}));
-    }
+    std::string messages = with_real_locations(
+        outcome.err, {job_.execution_root, job_.execution_root, fs::current_path()});
+    // Any other may turn out to be no part of the wheel.
+    if (!messages.empty() &&
+        all_.originals_.contains(fs::weakly_canonical(job_.execution_root / job_.source)))
+      Console::relay(std::exchange(messages, ""));
     if (outcome.ok()) return files_read(job_);
-    throw Error(fmt::format("compiling {} failed; nothing was installed", name_),
-                "mend what the compiler reports above, then run the command again");
+    throw Error(
+        trim(fmt::format("compiling {} failed; nothing was installed\n{}", name_, messages)),
+        "mend what the compiler reports above, then run the command again");
   }
 
   // The dependency file tells whether a link has led out of the view, to a file as it is now.
@@ -215,27 +218,28 @@ class SourceObjects::Maker {
 };
 
 void SourceObjects::compile(const std::vector<Request>& requests) {
-  std::vector<std::pair<const Request*, SourceObject*>> work;
+  std::vector<std::pair<const Request*, std::variant<SourceObject, Error>*>> work;
   for (const Request& request : requests) {
     const auto [entry, is_new] = objects_.try_emplace({request.first.key(), request.second});
     if (is_new) work.emplace_back(&request, &entry->second);
   }
   const std::int64_t jobs = workspace_.settings.jobs;
-  // A mistake in an edit is of more use than the same one in its twin.
-  std::vector<std::exception_ptr> twin_failures(work.size());
   in_parallel(work.size(), static_cast<std::size_t>(jobs > 0 ? jobs : usable_cores()),
               [&](std::size_t i, std::size_t) {
-                const auto& [job, version] = *work[i].first;
                 try {
-                  *work[i].second = Maker(*this, job, version).make();
+                  *work[i].second =
+                      Maker(*this, work[i].first->first, work[i].first->second).make();
                 } catch (const Error& error) {
-                  if (version == Version::edited || error.status() == Exit::interrupted) throw;
-                  twin_failures[i] = std::current_exception();
+                  if (error.status() == Exit::interrupted) throw;
+                  *work[i].second = error;
                 }
               });
-  for (const std::exception_ptr& failure : twin_failures) {
-    if (failure) std::rethrow_exception(failure);
-  }
+}
+
+const SourceObject& SourceObjects::get(const CompileJob& job, Version version) const {
+  const auto& result = objects_.at({job.key(), version});
+  if (const Error* failure = std::get_if<Error>(&result)) throw *failure;
+  return std::get<SourceObject>(result);
 }
 
 bool SourceObjects::is_affected(const SourceObject& object) const {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <variant>
 #include <vector>
 
 #include "binary/object_file.h"
@@ -38,15 +39,17 @@ class SourceObjects {
         originals_(originals),
         started_(started) {}
 
-  // Side by side. A mistake in a source is an Error, and its messages are shown.
+  // Side by side. The messages about an edited source are shown at once.
   void compile(const std::vector<Request>& requests);
+  // Whether `compile` has been asked for it.
   bool has(const CompileJob& job, Version version) const {
     return objects_.contains({job.key(), version});
   }
-  // One that `compile` has been asked for.
-  const SourceObject& get(const CompileJob& job, Version version) const {
-    return objects_.at({job.key(), version});
+  bool has_failed(const CompileJob& job, Version version) const {
+    return std::holds_alternative<Error>(objects_.at({job.key(), version}));
   }
+  // Throws the Error of one that has failed.
+  const SourceObject& get(const CompileJob& job, Version version) const;
   // Whether it was made from a changed file.
   bool is_affected(const SourceObject& object) const;
 
@@ -58,7 +61,7 @@ class SourceObjects {
   const PublishedBase& base_;
   const Originals& originals_;
   std::int64_t started_;
-  std::map<std::pair<std::string, Version>, SourceObject> objects_;
+  std::map<std::pair<std::string, Version>, std::variant<SourceObject, Error>> objects_;
 };
 
 }  // namespace jaxstack

@@ -2,6 +2,7 @@
 
 #include <cctype>
 #include <cstring>
+#include <set>
 #include <unordered_set>
 
 #include "binary/object_file.h"
@@ -99,12 +100,15 @@ class Tokenizer {
   }
 
  private:
-  enum class Line : std::uint8_t { code, directive, macro_name, macro };
+  enum class Line : std::uint8_t { code, directive, condition, macro_name, macro };
 
   void add_sign(std::string_view sign) {
     if (line_ == Line::code && sign == "#") line_ = Line::directive;
     if (line_ == Line::code && contains("{}();", sign)) tokens_.push_back(sign);
-    if (sign == "\n" && std::exchange(line_, Line::code) == Line::macro) tokens_.emplace_back("}");
+    if (sign != "\n") return;
+    if (line_ == Line::macro) tokens_.emplace_back("}");
+    if (line_ == Line::condition) tokens_.insert(tokens_.end(), {")", ";"});
+    line_ = Line::code;
   }
 
   void add_word(std::string_view word) {
@@ -119,6 +123,13 @@ class Tokenizer {
       text_.remove_prefix(std::min(text_.find('\n'), text_.size()));
     } else if (line_ == Line::directive && word == "define") {
       line_ = Line::macro_name;
+    } else if (line_ == Line::directive) {
+      if (!word.starts_with("if") && word != "elif") {
+        text_.remove_prefix(std::min(text_.find('\n'), text_.size()));
+        return;
+      }
+      tokens_.insert(tokens_.end(), {";", "("});
+      line_ = Line::condition;
     } else if (line_ == Line::macro_name && !word.empty()) {
       tokens_.insert(tokens_.end(), {";", word, "(", ")", "{"});
       line_ = Line::macro;
@@ -179,13 +190,19 @@ Tokens declared_words(const Tokens& tokens) {
 }
 
 Tokens words_defining(const Tokens& tokens, std::string_view word, bool needs_body) {
+  std::set<const char*> declarations;
+  for (const std::string_view declared : declared_words(tokens)) {
+    if (declared == word) declarations.insert(declared.data());
+  }
   Tokens words;
-  for (auto at = tokens.begin(); (at = std::find(at, tokens.end(), word)) != tokens.end();) {
-    const auto start = at;
-    at = std::find_if(at, tokens.end(), [](auto token) { return token == "{" || token == ";"; });
-    const bool has_body = at != tokens.end() && *at == "{";
-    if (has_body) at = past_closing(at, tokens.end());
-    if (has_body || !needs_body) std::copy_if(start, at, std::back_inserter(words), is_identifier);
+  for (auto start = tokens.begin(); start != tokens.end(); ++start) {
+    if (!declarations.contains(start->data())) continue;
+    auto end = std::find_if(start, tokens.end(), [](auto token) {
+      return token == "{" || token == "}" || token == ";";
+    });
+    const bool has_body = end != tokens.end() && *end == "{";
+    if (has_body) end = past_closing(end, tokens.end());
+    if (has_body || !needs_body) std::copy_if(start, end, std::back_inserter(words), is_identifier);
   }
   return words;
 }

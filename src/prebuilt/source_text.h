@@ -10,7 +10,7 @@ namespace jaxstack {
 
 // The identifiers of a text, the file name of each `#include`, and the signs `{}();`. Comments,
 // literals and keywords are left out, but "class" stands for each that opens a scope. A macro's
-// definition reads as a function's.
+// definition reads as a function's, and a condition stands in brackets.
 using Tokens = std::vector<std::string_view>;
 Tokens tokens_of(std::string_view text);
 bool is_identifier(std::string_view token);
@@ -18,8 +18,8 @@ bool is_identifier(std::string_view token);
 // The identifiers outside any function's parameters and body, among which is all that it declares.
 Tokens declared_words(const Tokens& tokens);
 
-// The identifiers from each mention of a word up to the next semicolon or the end of its braces,
-// of which one is its definition. With `needs_body`, only where braces follow.
+// The identifiers from each declaration of a word up to its semicolon or the end of its braces.
+// With `needs_body`, only where braces follow.
 Tokens words_defining(const Tokens& tokens, std::string_view word, bool needs_body);
 
 // Whether the text has this word, and not only as a part of a longer one.

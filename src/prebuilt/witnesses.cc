@@ -117,13 +117,14 @@ class WitnessSearch {
   }
 
   std::set<fs::path> run(Words open) {
-    for (Words asked; true;) {
+    constexpr int kMostSteps = 3;
+    Words asked;
+    for (int step = 0; step < kMostSteps && !open.empty(); ++step) {
       std::erase_if(open, [&](const std::string& word) {
         return !declarers_.contains(word) || !asked.insert(word).second;
       });
       if (!open.empty()) hear({known_.begin(), known_.end()}, open);
       if (!open.empty()) hear(candidates(), open);
-      if (open.empty()) break;
       open = words_behind(open);
     }
     if (source_.edited != nullptr) check_references();
@@ -163,6 +164,7 @@ class WitnessSearch {
   // A header that the edited source does not read may bring MLIR, and table generators to build.
   Holders holders_of(const Words& open, const std::vector<fs::path>& files) const {
     constexpr double kBytesPerHeader = 50'000;
+    constexpr double kForNamesake = 5;
     constexpr double kMostForBazel = 12;
     Holders holders;
     for (const fs::path& file : files) {
@@ -172,6 +174,7 @@ class WitnessSearch {
                        [&](const auto& word) { return has_word(text, word); }))
         continue;
       Holder holder = {{}, 1 + static_cast<double>(text.size()) / kBytesPerHeader};
+      if (sources_.has_namesakes(file)) holder.cost += kForNamesake;
       for (const std::string_view token : tokens_of(text)) {
         if (open.contains(token)) holder.clues.emplace(token);
         if (contains(token, ".") && !names_read_.contains(token)) ++holder.cost;
@@ -213,6 +216,13 @@ class WitnessSearch {
     Holders holders = holders_of(open, files);
     for (int round = 0; round < 2; ++round) {
       const std::vector<fs::path> cover = choose_cover(open, holders);
+      for (const fs::path& file : cover) {
+        const Words& clues = holders.at(file).clues;
+        if (known_.contains(file)) continue;
+        sources_.context().runner.console().note(
+            fmt::format("Proving {} too, for its use of {}", file.filename().string(),
+                        summarize({clues.begin(), clues.end()})));
+      }
       for (const LibrarySource* witness : sources_.proved(cover)) {
         for (const std::string& word : holders.at(witness->file).clues) {
           if (open.contains(word) && admit(*witness, declarers_.at(word))) open.erase(word);

@@ -69,7 +69,11 @@ class PrebuiltProject(Workspace):
         project.write({**sources, "stack.toml": RECIPE, ".gitignore": ignored})
         project.base = commit_all(project.path)
         project.commands = [
-            {"directory": str(project.path), "file": name, "arguments": [compiler, *flags, "-c", name]}
+            {
+                "directory": str(project.path),
+                "file": name,
+                "arguments": [compiler, *flags, "-c", name],
+            }
             for name in sources
             if name.endswith(".cc")
         ]

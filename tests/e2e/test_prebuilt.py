@@ -41,7 +41,10 @@ def test_an_edit_is_grafted_reported_saved_and_undone(project):
     assert "part.cc" in project("refresh", "--dry-run").stdout
     assert project.value() == 11
     ran = project("run", "--no-hot", "--", *PRINT)
-    assert (ran.stdout, "Grafted part.cc onto the published libcalc.so" in ran.stderr) == ("12\n", True)
+    assert (ran.stdout, "Grafted part.cc onto the published libcalc.so" in ran.stderr) == (
+        "12\n",
+        True,
+    )
     assert record_is_true(project)
     status = project.status()["calc"]
     note = {"library": "calc/libcalc.so", "way": "graft", "files": ["part.cc"], "unoptimized": []}
@@ -93,7 +96,16 @@ def test_what_cannot_be_carried_stops_the_program_and_nothing_builds_unasked(pro
     ]:
         assert "jaxstack develop --no-prebuilt" in project(*command, status=2).stderr
     assert "`wheels.calc.target` is missing" in project("develop", "--no-prebuilt", status=2).stderr
-    stack = project("debug", "--batch", "--break=part", "--ex=bt 2", "--ex=delete", "--ex=continue", "--", *PRINT)
+    stack = project(
+        "debug",
+        "--batch",
+        "--break=part",
+        "--ex=bt 2",
+        "--ex=delete",
+        "--ex=continue",
+        "--",
+        *PRINT,
+    )
     assert (" in value " in stack.stdout, "\n12\n" in stack.stdout) == (True, True)
     assert project.actions("--full") == {"calc": "installed"}
     project("clean")
@@ -142,14 +154,21 @@ def test_changed_settings_and_wheel_files_are_noticed(project):
         ("commit=", "do not say which commit of calc"),
     ]:
         assert said in project("refresh", f"--set=prebuilt.{setting}", status=2).stderr
-    assert "cannot fetch 1111" in project("refresh", f"--set=prebuilt.commit={'1' * 40}", status=1).stderr
-    project.write({"jaxstack.toml": "\ufeff" + SETTINGS.replace("HEAD", later).replace("\n", "\r\n")})
+    assert (
+        "cannot fetch 1111"
+        in project("refresh", f"--set=prebuilt.commit={'1' * 40}", status=1).stderr
+    )
+    project.write(
+        {"jaxstack.toml": "\ufeff" + SETTINGS.replace("HEAD", later).replace("\n", "\r\n")}
+    )
     project("refresh", cwd=project.path / ".venv")
     assert project.state() == "current"
 
 
 @pytest.mark.parametrize("installer", ["pip", "uv"])
-def test_requirements_come_from_the_index_and_no_cache_is_written(project, tmp_path, monkeypatch, installer):
+def test_requirements_come_from_the_index_and_no_cache_is_written(
+    project, tmp_path, monkeypatch, installer
+):
     script = {"calc-1.1.data/scripts/calc-value": "#!python\nimport calc\nprint(calc.value())\n"}
     project.publish("1.1", ["needed"], script)
     write_wheel(project.published, "calc", "2.0", {"calc/__init__.py": ""})
@@ -164,7 +183,15 @@ def test_requirements_come_from_the_index_and_no_cache_is_written(project, tmp_p
     project("config", "--set", f"python.installer={installer}")
     project("config", "--set", "prebuilt.wheels=Calc >= 1.1, <2, front")
     # The user has the wheel already, linked with uv's cache.
-    sh("uv", "venv", "--python", sys.executable, *["--seed"] * (installer == "pip"), ".venv", cwd=project.path)
+    sh(
+        "uv",
+        "venv",
+        "--python",
+        sys.executable,
+        *["--seed"] * (installer == "pip"),
+        ".venv",
+        cwd=project.path,
+    )
     sh("uv", "pip", "install", "--no-deps", "calc==1.1", "--python", ".venv", cwd=project.path)
     (cached,) = cache.rglob("libcalc.so")
     assert cached.samefile(project.library)

@@ -16,6 +16,7 @@ load("//tools:wheel.bzl", "wheel")
 
 cc_binary(name = "libmain.so", srcs = ["main.cc", "//shared:b.cc"], deps = ["//a", "//a:spare"], linkshared = True)
 cc_library(name = "elsewhere", srcs = ["elsewhere.cc"])
+cc_library(name = "windows", srcs = ["windows/a.cc"], deps = ["//a"])
 wheel(name = "wheel", distribution = "hot", libraries = ["libmain.so"], version = "1")
 """,
     "a/BUILD.bazel": """\
@@ -35,6 +36,7 @@ cc_library(name = "spare", srcs = ["spare.cc"])
     "a/a.cc": '#include "api/a.h"\n#include "a/made.h"\nint a() { return OWN + MADE; }\n',
     "a/spare.cc": "int spare() { return 1; }\n",
     "a/tool.cc": '#include <stdio.h>\nint main() { puts("#define MADE 0\\nint dropped();"); }\n',
+    "windows/a.cc": '#include "api/a.h"\n#include <windows.h>\n',
     "elsewhere.cc": "int elsewhere() { return 1; }\n",
     "main.cc": '#include <stdio.h>\n#include "api/a.h"\nint b();\n'
     'extern "C" __attribute__((visibility("default"))) void run() {\n'
@@ -94,10 +96,15 @@ def test_bazel_gives_the_command_and_builds_only_the_generated_headers(project):
     sh("bazel", "clean", cwd=project.path)
     replace(project.path / "a/a.cc", "OWN + 2", "OWN + dropped()")
     project("refresh")
-    assert (result(project), objects(project), project.states()) == (511, ["tool.o"], {"hot": "current"})
+    assert (result(project), objects(project), project.states()) == (
+        511,
+        ["tool.o"],
+        {"hot": "current"},
+    )
 
 
 def test_a_header_behind_a_prefix_and_a_source_of_another_package_are_carried(project):
+    """windows/a.cc includes it too, has a held name, and cannot be compiled."""
     replace(project.path / "a/a.h", "10", "20")
     replace(project.path / "shared/b.cc", "0", "100")
     report = json.loads(project("refresh", "--json").stdout)

@@ -91,7 +91,9 @@ def test_a_header_is_carried_into_few_sources_and_refused_for_many(tmp_path):
     assert compiled(project, {"calc.h": header}) == ["main.cc"] * 2 + ["part.cc"] * 2
     assert (project.value(), project.hot()["files"]) == (21, ["main.cc"])
     project("config", "--set", "hot.max_files=1")
-    assert "calc.h may be included by 2 of their sources" in refusal(project, {"calc.h": header + "\n"})
+    assert "calc.h may be included by 2 of their sources" in refusal(
+        project, {"calc.h": header + "\n"}
+    )
 
 
 def test_the_twin_is_of_the_base_however_its_files_are_named(tmp_path):
@@ -99,7 +101,7 @@ def test_the_twin_is_of_the_base_however_its_files_are_named(tmp_path):
     sources = {
         "inc/real.h": f"#pragma once\nconstexpr int kOne = 1;\n{where}\n",
         "src/main.cc": main(
-            'kOne + (text = where(), text = __FILE__, 0)',
+            "kOne + (text = where(), text = __FILE__, 0)",
             '#include "../inc/real.h"\n#include "virtual/other.h"\nconst char* volatile text;',
         ),
     }
@@ -212,7 +214,9 @@ def test_a_function_that_no_proof_has_seen_must_not_bring_a_wrong_header_in(tmp_
     project = PrebuiltProject.create(tmp_path, sources, flags=[*FLAGS, f"-I{header.parent}"])
     project("refresh")
     replace(header, "limit, other", "other, limit")
-    assert "config.cc is not what" in refusal(project, {"main.cc": main("keep() + unused()", unused)})
+    assert "config.cc is not what" in refusal(
+        project, {"main.cc": main("keep() + unused()", unused)}
+    )
 
 
 @needs("dpkg")

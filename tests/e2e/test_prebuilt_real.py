@@ -52,9 +52,17 @@ def test_an_edit_changes_what_jaxlib_computes_and_its_undoing_restores_the_bytes
 
 def test_a_first_log_line_and_initialiser_are_carried(xla):
     source = xla.path / real_xla.RNG
-    replace(source, "#include <cstring>", '#include <cstdio>\n#include <cstring>\n#include "absl/log/log.h"')
+    replace(
+        source,
+        "#include <cstring>",
+        '#include <cstdio>\n#include <cstring>\n#include "absl/log/log.h"',
+    )
     replace(source, "  state_ += delta_;", '  LOG(ERROR) << "draw " << ++draws;')
-    replace(source, "RngState::RngState(", 'thread_local long draws = 40;\nint first = std::puts("loaded");\nRngState::RngState(')
+    replace(
+        source,
+        "RngState::RngState(",
+        'thread_local long draws = 40;\nint first = std::puts("loaded");\nRngState::RngState(',
+    )
     ran = xla("run", "--", "python", "-c", real_xla.PROGRAM)
     assert ("loaded\n" in ran.stdout, "] draw 41\n" in ran.stderr) == (True, True)
 
@@ -77,6 +85,10 @@ def test_an_empty_proof_is_refused(xla):
 
 
 def test_a_header_that_the_rest_of_xla_includes_is_refused(xla):
-    replace(xla.path / "xla/executable_run_options.h", "  int device_ordinal_", "  long added_;\n  int device_ordinal_")
+    replace(
+        xla.path / "xla/executable_run_options.h",
+        "  int device_ordinal_",
+        "  long added_;\n  int device_ordinal_",
+    )
     said = xla("run", "--", "true", status=1).stderr
     assert re.search(r"executable_run_options.h declares `xla::.+ is not at hand", said)

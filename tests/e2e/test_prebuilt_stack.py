@@ -41,7 +41,14 @@ def release(tmp_path_factory, isolated):
         patch.setenv("UV_FIND_LINKS", f"{links},{remotes.wheels}")
         maker = Stack.clone("jax-ml/jax", root / "maker", "--branch", "rocm-rc")
         try:
-            maker("develop", "--backend=rocm", "--amdgpu-targets=gfx942", "--rocm-path", remotes.rocm, "--xla-dir=xla")
+            maker(
+                "develop",
+                "--backend=rocm",
+                "--amdgpu-targets=gfx942",
+                "--rocm-path",
+                remotes.rocm,
+                "--xla-dir=xla",
+            )
             maker("config", "--set", "compiler.cpu_features=release", "--set", "python.editable=no")
             recorded = f"--//jaxlib/tools:jaxlib_git_hash={remotes.commit}"
             as_release = "--set=bazel.options=--repo_env=ML_WHEEL_TYPE=release"
@@ -86,7 +93,10 @@ def test_an_empty_folder_runs_an_edit_of_xla_and_then_becomes_ordinary(jax, rele
         assert place(jax, "xla") == [release.marks["@XLA_COMMIT@"], "prebuilt-0.11.0"]
     assert jax.git("status", "--porcelain") == ""
     jax("status", "--check", env=no_bazel)
-    assert jax("run", "--", "python", "-c", "import jax; print(jax.ORIGIN)", env=no_bazel).stdout == "checkout\n"
+    assert (
+        jax("run", "--", "python", "-c", "import jax; print(jax.ORIGIN)", env=no_bazel).stdout
+        == "checkout\n"
+    )
 
     jax(*develop, "0.11.0.dev20260801")
     assert place(jax, ".") == [release.later, "prebuilt-0.11.0.dev20260801"]
@@ -100,13 +110,22 @@ def test_an_empty_folder_runs_an_edit_of_xla_and_then_becomes_ordinary(jax, rele
     assert (jax.actions(), jaxlib_value(jax)) == ({"jaxlib": "patched"}, 21)
     assert (jax.states(), jax.packed()) == ({"jaxlib": "current"}, [])
     jax(*develop, "0.11.0")
-    assert (place(jax, "xla")[0], jax.states(), jaxlib_value(jax)) == (edit, {"jaxlib": "current"}, 21)
+    assert (place(jax, "xla")[0], jax.states(), jaxlib_value(jax)) == (
+        edit,
+        {"jaxlib": "current"},
+        21,
+    )
 
     assert "`jaxstack refresh jaxlib` builds" in jax("develop", "--no-prebuilt").stderr
     assert (place(jax, "xla"), jax.states()) == ([edit, "prebuilt-0.11.0"], {"jaxlib": "stale"})
     assert jax.actions("jaxlib") == {"jaxlib": "installed"}
     status = jax.status()["jaxlib"]
-    assert (status["state"], status["prebuilt"], status["hot"], jaxlib_value(jax)) == ("current", None, [], 21)
+    assert (status["state"], status["prebuilt"], status["hot"], jaxlib_value(jax)) == (
+        "current",
+        None,
+        [],
+        21,
+    )
 
 
 def test_the_proof_chooses_the_commit_of_the_pjrt_wheel(jax, release):
@@ -138,7 +157,11 @@ def test_a_checkout_of_the_users_is_never_moved(release, tmp_path):
     before = place(jax, "."), place(xla, ".")
     said = jax("develop", "--prebuilt", "0.11.0", "--xla-dir", xla.path).stderr
     assert (place(jax, "."), place(xla, ".")) == before
-    assert ("jax is well past" in said, "xla does not descend" in said, "Ready" in said) == (True, True, False)
+    assert ("jax is well past" in said, "xla does not descend" in said, "Ready" in said) == (
+        True,
+        True,
+        False,
+    )
     assert jax.states() == {"jaxlib": "stale"}
     refused = jax("run", "--", "true", status=1).stderr
     commands = re.findall(r"run `(git .*)`", said)

@@ -15,7 +15,7 @@ TEST(SourceText, TokensLeaveOutCommentsLiteralsAndKeywords) {
   EXPECT_EQ(tokens_in("#  include \"a/b.h\" // c\r\n#include <d>\nint e(/* f */) { return 1'000 + "
                       "g('\"', \"h\\\"i\", R\"x(j)\" k)x\"); }"),
             "b.h e ( ) { g ( ) ; }");
-  EXPECT_EQ(tokens_in("#error don't\nnext"), "error don next");
+  EXPECT_EQ(tokens_in("#error don't\n#if A\nnext"), "; ( A ) ; next");
 }
 
 TEST(SourceText, ParametersAndLocalsAreNotDeclaredButMembersAndMacrosAre) {
