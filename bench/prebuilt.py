@@ -1,4 +1,4 @@
-"""Measures edits of real XLA sources on the published jaxlib, each beside one compile of the file."""
+"""Measures edits of real XLA sources on the published jaxlib, each beside one compile."""
 
 import fcntl
 import json

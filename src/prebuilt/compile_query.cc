@@ -27,7 +27,7 @@ std::string source_in(const ActionCommand& command) {
 }
 
 // Where an action's path leads before any build has laid out the execution root.
-fs::path place_of(const BuildSpec& spec, const std::string& path) {
+fs::path place_on_disk(const BuildSpec& spec, const std::string& path) {
   const BazelCommand& bazel = spec.bazel;
   if (path.starts_with("external/")) return bazel.output_base / path;
   if (!path.starts_with("bazel-out/")) return bazel.workspace / path;
@@ -54,7 +54,7 @@ std::size_t count_tool_compiles(const BuildSpec& spec, const ActionGraph& graph)
     waiting.pop_back();
     if (action == nullptr || !needed.insert(action).second) continue;
     if (action->mnemonic == "CppCompile" &&
-        !fs::exists(place_of(spec, graph.paths.at(action->primary_output))))
+        !fs::exists(place_on_disk(spec, graph.paths.at(action->primary_output))))
       ++count;
     const std::vector<ActionGraph::Id> inputs = graph.inputs_of(*action, seen);
     waiting.insert(waiting.end(), inputs.begin(), inputs.end());
@@ -77,7 +77,7 @@ CompileAnswer ask_for_compiles(const Runner& runner, const Workspace& workspace,
         const std::string path = mnemonic == "CppCompile" ? source_in(command) : "";
         for (const fs::path& source : sources) {
           if (source.filename().native() == file_name_of(path) &&
-              fs::weakly_canonical(place_of(spec, path)) == source) {
+              fs::weakly_canonical(place_on_disk(spec, path)) == source) {
             kept.emplace_back(source, command);
             return kept.size();
           }

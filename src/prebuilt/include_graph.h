@@ -23,6 +23,7 @@ struct CheckoutFile {
   std::size_t checkout = 0;
   std::string path;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): the compiler's own comparison with 0
   auto operator<=>(const CheckoutFile&) const = default;
 };
 

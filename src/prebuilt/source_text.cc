@@ -221,7 +221,8 @@ Strings identifiers_of(std::string_view symbol) {
         !is_word_letter(letter))
       break;
     if (letter == '<' || letter == '[') ++depth;
-    if (depth == 0) name = letter == ' ' ? "" : name + letter;
+    if (depth == 0) name += letter;
+    if (depth == 0 && letter == ' ') name.clear();
     if (letter == '>' || letter == ']') --depth;
   }
   return split(name, ":~");

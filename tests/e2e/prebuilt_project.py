@@ -93,12 +93,12 @@ class PrebuiltProject(Workspace):
         """The bytes of a real link of the sources as they are."""
         with tempfile.TemporaryDirectory() as scratch:
             objects = [Path(scratch, f"{i}.o") for i in range(len(self.commands))]
-            for command, made in zip(self.commands, objects):
+            for command, made in zip(self.commands, objects, strict=True):
                 sh(*command["arguments"], "-o", made, cwd=self.path)
             library = Path(scratch, "libcalc.so")
             options = ["-shared", "-fuse-ld=lld", "-Wl,--gc-sections", "-Wl,--build-id=none"]
             # Those named so are members of an archive.
-            for made, command in zip(objects, self.commands):
+            for made, command in zip(objects, self.commands, strict=True):
                 is_lazy = "lazy" in command["file"]
                 options += ["-Wl,--start-lib", made, "-Wl,--end-lib"] if is_lazy else [made]
             sh(self.commands[0]["arguments"][0], *options, *self.link_flags, "-o", library)
