@@ -18,4 +18,6 @@ RUNS = [
 def test_each_graft_runs_as_a_link_does(tmp_path, toolchain, edits):
     ways = compare_prebuilt(tmp_path, toolchain, f"{SEED} {toolchain}", round(edits * SCALE))
     print(toolchain, dict(ways.most_common()))
-    assert ways["graft"] > ways.total() / 2
+    # The generated program has equal functions on purpose, and a graft cannot part them.
+    expected = "in _, _ was folded with _" if toolchain == "clang-icf" else "graft"
+    assert ways[expected] > ways.total() / 2
