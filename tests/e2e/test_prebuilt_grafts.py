@@ -252,3 +252,25 @@ def test_a_generated_source_that_git_ignores_gets_a_changed_header_too(tmp_path)
     }
     project = PrebuiltProject.create(tmp_path, sources)
     assert value_after(project, {"calc.h": "constexpr int kTen = 11;\n"}) == 1111
+
+
+@pytest.mark.parametrize("compiler", ["clang++", "g++"])
+def test_a_mistake_is_not_buried_under_the_files_own_warnings(tmp_path, compiler):
+    old = "[[deprecated]] inline int old() { return 1; }"
+    flags = [*FLAGS, "-fdiagnostics-color=always"]
+    project = PrebuiltProject.create(tmp_path, {"main.cc": main("old()", old)}, compiler, flags)
+    project.write({"main.cc": main("old() + 1", old)})
+    assert "deprecated" not in project("refresh").stderr
+    project.write({"main.cc": main("old()", old) + "int f() { return missing; }\n"})
+    said = project("refresh", status=1).stderr
+    assert ("main.cc:3:" in said, "deprecated" in said, "\x1b" in said) == (True, False, False)
+    assert "deprecated" in project("-v", "refresh", status=1).stderr
+
+
+def test_what_a_sparse_checkout_leaves_out_is_no_change(tmp_path):
+    project = PrebuiltProject.create(tmp_path, {"main.cc": main("1"), "data/large.hlo": ""})
+    project.git("update-index", "--skip-worktree", "data/large.hlo")
+    (project.path / "data/large.hlo").unlink()
+    project("develop")
+    assert project.state() == "current"
+    assert value_after(project, {"main.cc": main("2")}) == 2

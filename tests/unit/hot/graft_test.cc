@@ -128,6 +128,11 @@ TEST_F(Graft, AVariableGetsItsNewValueWhereItIs) {
             "link 54: `k` is no longer read-only");
 }
 
+TEST_F(Graft, AThreadLocalVariableGetsItsNewValue) {
+  build({"thread_local int n = 1;", "extern thread_local int n; EXPORT int run() { return n; }"});
+  EXPECT_EQ(edit("thread_local int n = 2;"), "graft 2");
+}
+
 TEST_F(Graft, FunctionsThatWereFoldedAreLinkedAgain) {
   const std::string user =
       "int g(int x) { return x * 9; } int f(int); EXPORT int run() { return f(1) * 100 + g(1); }";
