@@ -52,7 +52,8 @@ std::string pinned_protoc_version(const fs::path& output_base) {
         read_file_if_present(repository / "src/google/protobuf/stubs/common.h").value_or("");
     for (const std::string& line : split(text, "\r\n")) {
       const Strings words = split(line, " ");
-      if (words.size() != 3 || words[1] != "GOOGLE_PROTOBUF_VERSION") continue;
+      if (words.size() != 3 || words[0] != "#define" || words[1] != "GOOGLE_PROTOBUF_VERSION")
+        continue;
       if (const std::vector<int> number = version_numbers(words[2]); number.size() == 1)
         return dotted({number[0] / 1'000'000, number[0] / 1000 % 1000, number[0] % 1000});
     }
