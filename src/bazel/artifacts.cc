@@ -16,7 +16,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(HotLibrary, is_grafted, files, i
 struct StoredProvenance : Provenance {};
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredProvenance, variant, configuration, patches,
                                                 sources, settled, command, bazel_workspace,
-                                                execution_root, hot)
+                                                execution_root, hot, reads)
 
 void to_json(Json& json, const Provenance& provenance) {
   json = StoredProvenance{provenance};

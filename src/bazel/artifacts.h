@@ -51,6 +51,9 @@ struct Provenance {
   // The commits that a published wheel started from, by source; empty for one that was built here.
   std::map<std::string, std::string> published_base = {};
 
+  // The id of its BuildReads; empty if nothing is known of those.
+  std::string reads = {};
+
   bool is_published() const { return !published_base.empty(); }
   // "a/b.so is grafted with c.cc", and whether that spoils a benchmark.
   std::string describe_hot(const std::string& path) const;

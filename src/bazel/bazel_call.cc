@@ -1,6 +1,7 @@
 #include "bazel/bazel_call.h"
 
 #include "util/interrupt.h"
+#include "util/scratch.h"
 
 namespace jaxstack {
 
@@ -16,7 +17,7 @@ void call_with_events(const Runner& runner, BazelCommand command, const fs::path
 }
 
 BuildEvents run_bazel(const Runner& runner, BazelCommand command, const fs::path& events_file) {
-  fs::remove(events_file);
+  const ScratchFile events(events_file);
   call_with_events(runner, std::move(command), events_file);
   return BuildEvents::parse(read_file(events_file));
 }

@@ -4,8 +4,15 @@
 
 #include "bazel/build_events.h"
 #include "tools/bazel.h"
+#include "workspace/workspace.h"
 
 namespace jaxstack {
+
+// The events hold every variable of the shell, so they are private, and go as soon as they are
+// read.
+inline fs::path events_file_of(const Workspace& workspace) {
+  return workspace.private_folder() / "build-events.json";
+}
 
 // The options that have Bazel write its events into this file.
 Strings event_options(const fs::path& events_file);

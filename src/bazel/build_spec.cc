@@ -8,6 +8,7 @@
 #include "sources/workspace_sources.h"
 #include "tools/git.h"
 #include "util/hash.h"
+#include "util/secrets.h"
 #include "util/shell.h"
 
 namespace jaxstack {
@@ -27,6 +28,19 @@ void add(Additions& all, const Additions& more) {
   append(all.extras, more.extras);
   append(all.warnings, more.warnings);
   if (!more.same_version_as.empty()) all.same_version_as = more.same_version_as;
+}
+
+// Takes the options for Bazel that hold a secret out of build.py's arguments.
+Strings take_secret_bazel_options(Strings& arguments) {
+  constexpr std::string_view kFlag = "--bazel_options=";
+  Strings taken;
+  std::erase_if(arguments, [&](const std::string& argument) {
+    if (!argument.starts_with(kFlag) || !has_seal(seal_secrets(argument))) return false;
+    const std::string text = argument.substr(kFlag.size());
+    append(taken, shell_split(text).value_or(Strings{text}));
+    return true;
+  });
+  return taken;
 }
 
 std::string describe(const WheelRecipe& wheel, const Additions& templates, const Recipe& recipe) {
@@ -116,6 +130,7 @@ void Planner::adapt_to_rc_files(const WheelRecipe& wheel, Choices& choices) cons
       choices.systems.modules && (modes.empty() || lower(modes.back()) != "off");
   const Strings resources = resource_options(workspace_.settings);
   choices.uses_cache = has_cache(effective) || has_cache(resources);
+  choices.typed_overrides = overrides_in(effective, command.workspace);
   append(options, corrective_options(effective));
   append(effective, resources);
   append(options, hot_cache_options(effective, workspace_.settings.hot.enabled));
@@ -214,6 +229,10 @@ void Planner::ask_checkout(const Runner& runner, BuildSpec& spec) const {
     append(plain ? call.options : after, override_options(source, spec.choices.systems));
   }
   append(call.options, chosen.options);
+  // build.py writes its options into an rc file and a log, so secrets go around it.
+  const Strings secret_startup_options = take_secret_options(call.startup_options);
+  append(after, take_secret_options(call.options));
+  append(after, take_secret_bazel_options(call.arguments));
   append(after, resource_options(workspace_.settings));
 
   // build.py reads the commit, and the versions of ROCm and Clang.
@@ -232,9 +251,11 @@ void Planner::ask_checkout(const Runner& runner, BuildSpec& spec) const {
     if (std::exchange(spec.bazel.verb, base.verb) == "run")
       spec.run_arguments = spec.bazel.run_arguments;
     spec.bazel.run_arguments.clear();
+    append(spec.bazel.startup_options, secret_startup_options);
     append(spec.bazel.options, after);
     return;
   }
+  append(call.startup_options, secret_startup_options);
   append(call.options, after);
   spec.plain = call.command();
 }
@@ -249,9 +270,12 @@ BuildSpec Planner::plan(const Runner& runner, const WheelRecipe& wheel,
   command.workspace = workspace_.bazel_workspace(wheel);
   command.env = workspace_.recipe.env;
   command.startup_options = spec.choices.additions.startup_options;
-  // An override changes the lock file, which is no trouble only where git ignores it.
-  if (spec.choices.writes_lock_file &&
-      !Git(runner, command.workspace).query({"check-ignore", "--quiet", "MODULE.bazel.lock"}).ok())
+  // Bazel may write the lock file only where git ignores it.
+  const bool spares_lock_file =
+      spec.choices.writes_lock_file &&
+      !Git(runner, command.workspace).query({"check-ignore", "--quiet", kBazelLockFile}).ok();
+  const bool has_lock_file = fs::exists(command.workspace / kBazelLockFile);
+  if (spares_lock_file && !has_lock_file)
     spec.choices.additions.options.emplace_back("--lockfile_mode=off");
   if (spec.choices.uses_cache) {
     // A dry run may have a Bazel that is yet to be downloaded.
@@ -268,6 +292,7 @@ BuildSpec Planner::plan(const Runner& runner, const WheelRecipe& wheel,
     append(command.options, spec.choices.additions.options);
     spec.target = wheel.target;
   }
+  command.keeps_lock_file = spares_lock_file && has_lock_file;
   if (wheel.run_arguments) {
     spec.run_arguments = expand_all(*wheel.run_arguments, [&](const std::string& name) {
       return name == "output" ? spec.output.string() : facts_.get(name);

@@ -16,6 +16,7 @@ struct Choices {
   Configuration configuration;
   Additions additions;  // Expanded, with the unconditional parts and the user's options too.
   std::vector<Override> overrides = {};
+  std::vector<TypedOverride> typed_overrides = {};
   DependencySystems systems = {};
   bool is_second_group =
       false;  // Whether another group's wheels come first in its Bazel workspace.

@@ -4,6 +4,7 @@
 #include "bazel/bazel_call.h"
 #include "bazel/find_wheel.h"
 #include "bazel/last_build.h"
+#include "bazel/learn_reads.h"
 #include "bazel/slow_build.h"
 #include "bazel/source_watch.h"
 #include "sources/workspace_sources.h"
@@ -69,12 +70,24 @@ Artifacts artifacts_in(const BuildEvents& events, const BuildSpec& spec) {
   artifacts.digests_are_sha256 = events.digests_are_sha256;
   artifacts.built_at = events.finished_at;
   prove_overrides(spec.choices.overrides, events.execution_root, false);
+  prove_typed_overrides(spec.choices.typed_overrides, spec.choices.overrides,
+                        events.execution_root);
   return artifacts;
 }
 
 // Two builds that agree cannot both have seen a file that was there only for a while.
 bool are_same_build(const Artifacts& first, const Artifacts& second) {
   return first.digests == second.digests && first.provenance.sources == second.provenance.sources;
+}
+
+Strings changed_system_headers(const Workspace& workspace, const std::vector<BuildSpec>& specs) {
+  std::set<std::string> headers;
+  for (const BuildSpec& spec : specs) {
+    for (const auto& change : BuildReads::latest(workspace, spec.wheel->name).changes(nullptr)) {
+      if (change.kind == BuildReads::Kind::system_header) headers.insert(change.name);
+    }
+  }
+  return {headers.begin(), headers.end()};
 }
 
 void warn_of_touched(const Touched& touched) {
@@ -97,7 +110,8 @@ struct Builder::Round {
 };
 
 BuildEvents Builder::call(const BazelCommand& command, const std::string& output_groups) const {
-  BuildEvents events = run_bazel(runner_, with_aspect(command, output_groups), events_file());
+  BuildEvents events =
+      run_bazel(runner_, with_aspect(command, output_groups), events_file_of(workspace_));
   hide_convenience_links(runner_, workspace_, command.workspace);
   return events;
 }
@@ -111,25 +125,39 @@ Builder::Round Builder::build_once(const std::vector<BuildSpec>& specs,
   std::transform(specs.begin(), specs.end(), std::back_inserter(round.artifacts),
                  unbuilt_artifacts);
   if (calls.empty()) return round;
-  SourceWatch watch(runner_, workspace_, commands);
+  SourceWatch watch(runner_, workspace_, commands, changed_system_headers(workspace_, specs));
+  std::vector<fs::path> written;
   bool is_known = static_cast<bool>(is_proved);
   for (const SharedCall& each : calls) {
     timings_.enter("bazel");
-    const BuildEvents events = call(each.command, kInputsGroup);
-    timings_.enter("install");
+    BuildEvents events = call(each.command, kInputsGroup);
     review_build(runner_, workspace_, events, specs[each.members.at(0)].choices);
+    if (events.cache_hits > 0 && watch.delete_returned_outputs(each.command)) {
+      BazelCommand again = each.command;
+      again.options.emplace_back("--noremote_accept_cached");
+      events = call(again, kInputsGroup);
+    }
+    timings_.enter("install");
+    ReadsLearner learner(runner_, workspace_, events);
     for (const std::size_t i : each.members) {
       Artifacts& artifacts = round.artifacts[i] = artifacts_in(events, specs[i]);
       artifacts.provenance.sources = states_for(workspace_, *specs[i].wheel, watch.states());
-      is_known = is_known && !events.ran_actions && is_proved(specs[i], artifacts) &&
-                 LastBuild::exists(workspace_, specs[i]);
+      const std::optional<LastBuild> last = LastBuild::load(workspace_, specs[i]);
+      const BuildReads reads = learner.learn(specs[i], artifacts.provenance.sources, last);
+      reads.save(workspace_, specs[i].wheel->name);
+      artifacts.provenance.reads = reads.id();
+      for (fs::path& file : reads.written_after(watch.started()))
+        written.push_back(std::move(file));
+      is_known = is_known && !events.ran_actions && written.empty() &&
+                 is_proved(specs[i], artifacts) && last &&
+                 last->artifacts.provenance.reads == artifacts.provenance.reads;
     }
     append(round.inherited_variables, events.inherited_variables);
   }
   if (is_known) {
     watch.dismiss();
   } else {
-    round.touched = watch.finish();
+    round.touched = watch.finish(written);
     round.started = watch.started();
   }
   return round;
@@ -164,7 +192,7 @@ PackedWheel Builder::pack(const BuildSpec& spec, const Artifacts& artifacts) con
                     {spec.command("build", spec.plain ? Strings() : Strings{spec.target})});
   PackedWheel packed;
   if (spec.plain) {
-    if (runner_.run(*spec.plain) != 0) {
+    if (runner_.run(*spec.plain, Console::relay) != 0) {
       throw Error("build.py failed; nothing was installed",
                   "mend what it reports above, then run the command again");
     }
@@ -176,6 +204,7 @@ PackedWheel Builder::pack(const BuildSpec& spec, const Artifacts& artifacts) con
   }
   Provenance& provenance = packed.artifacts.provenance;
   provenance.patches = artifacts.provenance.patches;
+  provenance.reads = artifacts.provenance.reads;
   provenance.sources = states_for(workspace_, *spec.wheel, watch.states());
   const Touched touched = watch.finish();
   const auto is_confirmed = [&] {
@@ -189,7 +218,7 @@ PackedWheel Builder::pack(const BuildSpec& spec, const Artifacts& artifacts) con
 
 std::vector<Artifacts> Builder::rehearse_build(const std::vector<BuildSpec>& specs) const {
   for (const SharedCall& each : share_calls(specs))
-    call_with_events(runner_, with_aspect(each.command, kInputsGroup), events_file());
+    call_with_events(runner_, with_aspect(each.command, kInputsGroup), events_file_of(workspace_));
   std::vector<Artifacts> artifacts;
   std::transform(specs.begin(), specs.end(), std::back_inserter(artifacts), unbuilt_artifacts);
   return artifacts;
@@ -202,7 +231,7 @@ void Builder::rehearse_pack(const BuildSpec& spec) const {
     runner_.run(*spec.plain);
   } else {
     call_with_events(runner_, with_aspect(spec.packing_command(), std::string("+") + kInputsGroup),
-                     events_file());
+                     events_file_of(workspace_));
   }
 }
 

@@ -43,7 +43,6 @@ class Builder {
 
   Round build_once(const std::vector<BuildSpec>& specs, const IsProved& is_proved) const;
   BuildEvents call(const BazelCommand& command, const std::string& output_groups) const;
-  fs::path events_file() const { return workspace_.state() / "build-events.json"; }
 
   const Runner& runner_;
   const Workspace& workspace_;

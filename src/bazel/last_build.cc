@@ -14,7 +14,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LastBuild, artifacts, started, c
 
 namespace {
 
-constexpr int kLastBuildVersion = 1;
+constexpr int kLastBuildVersion = 2;
 
 fs::path last_build_path(const Workspace& workspace, const BuildSpec& spec) {
   return workspace.state() / "last-build" / (spec.wheel->name + ".json");
@@ -48,10 +48,6 @@ void LastBuild::save(const Workspace& workspace, const BuildSpec& spec, const Ar
 
 std::optional<LastBuild> LastBuild::load(const Workspace& workspace, const BuildSpec& spec) {
   return load_state_as<LastBuild>(last_build_path(workspace, spec), kLastBuildVersion);
-}
-
-bool LastBuild::exists(const Workspace& workspace, const BuildSpec& spec) {
-  return fs::exists(last_build_path(workspace, spec));
 }
 
 std::string LastBuild::digest_of(const BuildSpec& spec) {

@@ -27,7 +27,6 @@ struct LastBuild {
   static void save(const Workspace& workspace, const BuildSpec& spec, const Artifacts& artifacts,
                    std::int64_t started, const Strings& inherited_variables);
   static std::optional<LastBuild> load(const Workspace& workspace, const BuildSpec& spec);
-  static bool exists(const Workspace& workspace, const BuildSpec& spec);
 
   // Equal for specs whose builds of the inputs are the same call of Bazel.
   static std::string digest_of(const BuildSpec& spec);

@@ -57,11 +57,6 @@ std::string debug_path_regex(const std::string& given, const Workspace& workspac
          (rest.empty() ? "" : "/" + literal_regex(rest));
 }
 
-bool uses_service(const Strings& options, const std::string& name) {
-  const Strings values = option_values(options, name);
-  return contains(options, "--" + name) || (!values.empty() && !values.back().empty());
-}
-
 }  // namespace
 
 Strings profile_options(const Profile& profile, bool limited) {

@@ -4,6 +4,59 @@
 
 namespace jaxstack {
 
+std::vector<TypedOverride> overrides_in(const Strings& options, const fs::path& bazel_workspace) {
+  std::vector<TypedOverride> overrides;
+  for (const char* flag : {"override_repository", "override_module"}) {
+    std::map<std::string, std::string> folders;
+    for (std::string_view value : option_values(options, flag)) {
+      const std::string name(take_until(value, '='));
+      folders[name] = replace_all(std::string(value), "%workspace%", bazel_workspace.string());
+    }
+    // An empty folder takes an earlier override back.
+    for (const auto& [name, folder] : folders) {
+      if (!folder.empty()) overrides.push_back({flag, name, resolve_path(bazel_workspace, folder)});
+    }
+  }
+  return overrides;
+}
+
+std::vector<TypedOverride> prove_typed_overrides(const std::vector<TypedOverride>& typed,
+                                                 const std::vector<Override>& ours,
+                                                 const fs::path& execution_root) {
+  std::vector<TypedOverride> idle;
+  if (typed.empty()) return idle;
+  const std::map<std::string, fs::path> repositories = used_repositories(execution_root);
+  for (const TypedOverride& each : typed) {
+    const std::string name = replace_all(each.name, "@", "");
+    const auto is_its_folder = [&](const auto& entry) {
+      std::error_code absent;
+      return fs::equivalent(entry.second, each.folder, absent);
+    };
+    const auto has_its_name = [&](const auto& entry) {
+      // A canonical name of another version of Bazel is a likely slip.
+      return entry.first == name ||
+             names_repository(entry.first, name.substr(0, name.find_last_not_of("~+") + 1));
+    };
+    if (std::any_of(repositories.begin(), repositories.end(), is_its_folder) ||
+        std::any_of(ours.begin(), ours.end(), [&](const Override& source) {
+          return names_repository(name, source.repository);
+        }))
+      continue;
+    const auto instead = std::find_if(repositories.begin(), repositories.end(), has_its_name);
+    if (instead == repositories.end()) {
+      idle.push_back(each);
+      continue;
+    }
+    throw usage_error(
+        fmt::format("Bazel ignores --{}={}={}, and would build `{}` from {}", each.flag, each.name,
+                    each.folder.string(), name, fs::weakly_canonical(instead->second).string()),
+        fmt::format("in your rc file or `bazel.options`, write --override_repository={}={}, or "
+                    "remove the flag",
+                    instead->first, each.folder.string()));
+  }
+  return idle;
+}
+
 Strings override_options(const Override& source, DependencySystems systems) {
   Strings options;
   if (systems.workspace || !systems.modules)

@@ -15,6 +15,22 @@ struct Override {
   fs::path checkout;
 };
 
+// An override that the user gives to Bazel, in an rc file or an option.
+struct TypedOverride {
+  std::string flag;  // "override_repository" or "override_module".
+  std::string name;
+  fs::path folder;
+};
+
+// Those in force among these options.
+std::vector<TypedOverride> overrides_in(const Strings& options, const fs::path& bazel_workspace);
+
+// Throws if the build with this execution root took one of those repositories from elsewhere,
+// unless one of `ours` outranks it. Returns those that name no repository of the build.
+std::vector<TypedOverride> prove_typed_overrides(const std::vector<TypedOverride>& typed,
+                                                 const std::vector<Override>& ours,
+                                                 const fs::path& execution_root);
+
 // The options for it, but for a generated repository, whose canonical name only Bazel knows.
 Strings override_options(const Override& source, DependencySystems systems);
 

@@ -4,6 +4,7 @@
 
 #include "bazel/repositories.h"
 #include "tools/git.h"
+#include "util/secrets.h"
 
 namespace jaxstack {
 namespace {
@@ -19,6 +20,7 @@ std::string query_set(const Strings& patterns) {
 Strings labels_of_query(const Runner& runner, BazelCommand query, const std::string& expression) {
   append(query.options, {"--keep_going", "--output=label", "--noshow_progress"});
   query.targets = {expression};
+  const KeptLockFile lock_file(runner, query);
   const Outcome outcome = runner.query(query.command());
   // 3 says that some package could not be loaded.
   if (outcome.status == 3) Console::relay(trim(outcome.err));
@@ -59,7 +61,15 @@ BazelCommand query_command(const Runner& runner, const Workspace& workspace,
   query.options.clear();
   const bool fetches_with_action_env =
       version_numbers(wanted_bazel_version(query.workspace)) < std::vector{9};
-  for (const std::string& option : effective_options(spec.bazel)) {
+  Strings options = effective_options(spec.bazel);
+  // Secrets stay out of the file. Only those for fetching and for services matter to a query.
+  for (const std::string& option : take_secret_options(options)) {
+    if (option.starts_with("--action_env=") && fetches_with_action_env)
+      query.options.insert(query.options.begin(), "--repo_env" + option.substr(option.find('=')));
+    if (matches_any({"--repo_env=*", "--registry=*", "--remote_*=*", "--bes_*=*"}, option))
+      query.options.push_back(option);
+  }
+  for (const std::string& option : options) {
     if (option.starts_with("--action_env=") && fetches_with_action_env)
       first += rc_word("--repo_env" + option.substr(option.find('=')));
     if (option.starts_with("--override_")) {

@@ -101,10 +101,9 @@ std::map<std::string, std::string> wide_inputs(const Runner& runner, const Works
       {"an option in Bazel's rc files", sha256(join(compiler_options(options), "\n"))}};
   for (const std::string& name :
        passed_variables(workspace, options, version.empty() ? 0 : version_numbers(version)[0])) {
-    const auto set = spec.bazel.env.find(name);
     // A value may be a secret.
     inputs[name == "CC" ? "the compiler in CC" : "the variable " + name] =
-        sha256(set == spec.bazel.env.end() ? environment_variable(name) : set->second).substr(0, 8);
+        sha256(environment_value(spec.bazel, name)).substr(0, 8);
   }
   for (const SourceRecipe& source : workspace.recipe.sources) {
     const std::string name = "the pin of " + source.name;

@@ -39,15 +39,29 @@ std::map<std::string, fs::path> used_repositories(const fs::path& execution_root
   return repositories;
 }
 
+bool is_kept_by_bazel(const std::string& path) {
+  static const Strings patterns = {"*/cache/repos/v1/*", "*/install/" + std::string(32, '?') + "/*",
+                                   "*/contents/" + std::string(64, '?') + "/*"};
+  return matches_any(patterns, path);
+}
+
+Strings variables_of_repositories(const fs::path& output_base) {
+  Strings names;
+  for (const fs::path& marker : glob_paths(escape_pattern(output_base) + "/external/@*.marker")) {
+    for (const std::string& line : split(read_file(marker), "\n")) {
+      if (line.starts_with("ENV:")) names.push_back(line.substr(4, line.find(' ') - 4));
+    }
+  }
+  return names;
+}
+
 std::map<std::string, fs::path> local_repositories(const fs::path& output_base) {
   std::map<std::string, fs::path> repositories;
   for (const fs::path& link : list_directory(output_base / "external")) {
     std::error_code broken;
     if (!fs::is_symlink(link, broken) || !fs::is_directory(link, broken)) continue;
     const fs::path target = resolve_path(link.parent_path(), fs::read_symlink(link, broken));
-    // Bazel's own tools, and its cache of downloads.
-    if (!matches_any({"*/cache/repos/v1/*", "*/install/" + std::string(32, '?') + "/*"}, target))
-      repositories.emplace(link.filename(), target);
+    if (!is_kept_by_bazel(target)) repositories.emplace(link.filename(), target);
   }
   return repositories;
 }

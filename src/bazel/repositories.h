@@ -22,6 +22,12 @@ std::string canonical_names_regex(const std::string& name_regex);
 // build links exactly those into its execution root.
 std::map<std::string, fs::path> used_repositories(const fs::path& execution_root);
 
+// Whether a path is among Bazel's own tools, or in its cache of downloads.
+bool is_kept_by_bazel(const std::string& path);
+
+// The variables that the rules which fetched an output base's repositories have read.
+Strings variables_of_repositories(const fs::path& output_base);
+
 // The repositories of an output base that are links to folders of the user's, by canonical name.
 std::map<std::string, fs::path> local_repositories(const fs::path& output_base);
 

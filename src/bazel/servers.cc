@@ -18,13 +18,11 @@ std::string ask_bazel_once(const Runner& runner, const Workspace& workspace,
 // What decides which server a command reaches.
 Json server_key(const BazelCommand& command) {
   Json key = {command.program, command.workspace, command.startup_options};
-  for (const char* name : {"HOME", "USER", "XDG_CACHE_HOME", "TEST_TMPDIR"})
+  for (const char* name : {"HOME", "USER", "XDG_CACHE_HOME", "TEST_TMPDIR", "BAZELRC"})
     key.push_back(environment_variable(name));
-  Strings files = {".bazelversion", ".bazelrc", ".bazelrc.user", "~/.bazelrc",
-                   "/etc/bazel.bazelrc"};
-  append(files, option_values(command.startup_options, "bazelrc"));
-  for (const std::string& name : files)
-    key.push_back(read_file_if_present(resolve_path(command.workspace, name)).value_or(""));
+  key.push_back(wanted_bazel_version(command.workspace));
+  for (const fs::path& file : rc_files_read(command))
+    key.push_back(read_file_if_present(file).value_or(""));
   return key;
 }
 

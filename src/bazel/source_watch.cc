@@ -5,16 +5,19 @@
 #include <thread>
 
 #include "bazel/bazel_call.h"
+#include "bazel/options.h"
 #include "bazel/repositories.h"
 #include "bazel/spoilt_outputs.h"
+#include "bazel/unwatched_builds.h"
 #include "sources/workspace_sources.h"
+#include "tools/bazelrc.h"
 #include "util/hash.h"
 
 namespace jaxstack {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BazelCommand, program, workspace, env,
                                                 startup_options, options, targets, rc_files,
-                                                output_base)
+                                                output_base, keeps_lock_file)
 
 namespace {
 
@@ -43,13 +46,13 @@ std::optional<std::set<std::string>> ask_for_readers(const Runner& runner,
   std::transform(file_names.begin(), file_names.end(), std::back_inserter(patterns), literal_regex);
   std::set<std::string> outputs;
   for (const BazelCommand& command : note.commands) {
-    if (command.targets.empty()) return std::nullopt;
+    if (command.targets.empty() || lacks_secret(command)) return std::nullopt;
     const std::string query = fmt::format("inputs('(.*/)?({})', deps(set(\"{}\")))",
                                           join(patterns, "|"), join(command.targets, "\" \""));
     try {
       auto found = outputs_in_action_graph(query_actions(
           runner, command, {"--output=jsonproto", "--include_commandline=false", query},
-          workspace.state() / "query.out"));
+          workspace.private_folder() / "query.out"));
       if (!found) return std::nullopt;
       outputs.merge(*found);
     } catch (const Error& error) {
@@ -60,9 +63,9 @@ std::optional<std::set<std::string>> ask_for_readers(const Runner& runner,
   return outputs;
 }
 
-void delete_spoilt_outputs(const Runner& runner, const Workspace& workspace,
-                           const std::vector<Source>& sources, const BuildNote& note,
-                           const BazelCommand& next) {
+std::vector<fs::path> outputs_spoilt_by(const Runner& runner, const Workspace& workspace,
+                                        const std::vector<Source>& sources, const BuildNote& note,
+                                        const BazelCommand& next) {
   // A server whose client was killed may still be writing, and answers only when it has stopped.
   if (note.ended == 0) bazel_output_base(runner, next);
   const Touched until_now = find_touched(runner, watched_sources(sources, {next}), note.started,
@@ -73,19 +76,19 @@ void delete_spoilt_outputs(const Runner& runner, const Workspace& workspace,
   const ReaderQuery readers_of = [&](const Strings& file_names) {
     return is_same_graph ? ask_for_readers(runner, workspace, note, file_names) : std::nullopt;
   };
-  std::size_t count = 0;
+  std::vector<fs::path> spoilt;
   for (const fs::path& root : list_directory(next.output_base / "execroot")) {
-    for (const fs::path& output : find_spoilt_outputs(
-             root, note.started, note.ended == 0 ? until_now.files : note.touched, readers_of)) {
-      // Bazel protects the folders that actions make.
-      fs::permissions(output.parent_path(), fs::perms::owner_write, fs::perm_options::add);
-      count += fs::remove(output) ? 1 : 0;
-    }
+    for (fs::path& output : find_spoilt_outputs(
+             root, note.started, note.ended == 0 ? until_now.files : note.touched, readers_of))
+      spoilt.push_back(std::move(output));
   }
-  if (count > 0) {
-    runner.console().note(fmt::format(
-        "A source changed during an earlier build, so Bazel makes {} of its outputs again", count));
-  }
+  return spoilt;
+}
+
+bool delete_output(const fs::path& output) {
+  // Bazel protects the folders that actions make.
+  fs::permissions(output.parent_path(), fs::perms::owner_write, fs::perm_options::add);
+  return fs::remove(output);
 }
 
 }  // namespace
@@ -121,15 +124,28 @@ std::vector<Source> watched_sources(std::vector<Source> sources,
 }
 
 SourceWatch::SourceWatch(const Runner& runner, const Workspace& workspace,
-                         std::vector<BazelCommand> commands)
+                         std::vector<BazelCommand> commands, const Strings& changed_headers)
     : runner_(runner),
       workspace_(workspace),
       commands_(std::move(commands)),
       sources_(sources_of(workspace)) {
-  for (const BazelCommand& command : commands_) {
-    const fs::path path = build_note_path(workspace, command.output_base);
-    if (const auto earlier = load_state_as<BuildNote>(path, kBuildNoteVersion))
-      delete_spoilt_outputs(runner, workspace, sources_, *earlier, command);
+  std::map<fs::path, std::vector<BazelCommand>> by_server;
+  for (const BazelCommand& command : commands_) by_server[command.output_base].push_back(command);
+  for (const auto& [output_base, theirs] : by_server) {
+    const BazelCommand& next = theirs[0];
+    const fs::path path = build_note_path(workspace, output_base);
+    if (const auto earlier = load_state_as<BuildNote>(path, kBuildNoteVersion)) {
+      delete_outputs(outputs_spoilt_by(runner, workspace, sources_, *earlier, next), next,
+                     "A source changed during an earlier build", true);
+    }
+    delete_outputs(
+        find_unwatched_spoilt(runner, workspace, watched_sources(sources_, theirs), theirs), next,
+        "A source was written since a plain `bazel` began to build", false);
+    for (const fs::path& root : list_directory(output_base / "execroot")) {
+      if (changed_headers.empty()) break;
+      delete_outputs(find_outdated_objects(root, changed_headers), next,
+                     summarize(changed_headers) + " changed", false);
+    }
     fs::remove(path);
   }
   started_ = file_system_time(workspace);
@@ -148,6 +164,35 @@ SourceWatch::~SourceWatch() {
   }
 }
 
+void SourceWatch::delete_outputs(const std::vector<fs::path>& outputs, const BazelCommand& next,
+                                 std::string_view reason, bool is_guarded) {
+  const bool may_return = !is_guarded && !outputs.empty() && has_cache(effective_options(next));
+  std::size_t count = 0;
+  for (const fs::path& output : outputs) {
+    if (may_return && fs::is_regular_file(output)) doubted_[output] = sha256_of(File::open(output));
+    count += delete_output(output) ? 1 : 0;
+  }
+  if (count > 0)
+    runner_.console().note(
+        fmt::format("{}, so Bazel makes {} of its outputs again", reason, count));
+}
+
+bool SourceWatch::delete_returned_outputs(const BazelCommand& command) {
+  const Strings caches = option_values(effective_options(command), "disk_cache");
+  return std::erase_if(doubted_, [&](const auto& entry) {
+           const auto& [output, digest] = entry;
+           if (relative_inside(output, command.output_base).starts_with('/') ||
+               !fs::is_regular_file(output) || sha256_of(File::open(output)) != digest)
+             return false;
+           // Without the content, the cache's entry for the action is a miss.
+           if (!caches.empty() && !caches.back().empty()) {
+             fs::remove(resolve_path(command.workspace, caches.back()) / "cas" /
+                        digest.substr(0, 2) / digest);
+           }
+           return delete_output(output);
+         }) > 0;
+}
+
 void SourceWatch::note(std::int64_t ended, const std::vector<fs::path>& touched) const {
   std::map<fs::path, BuildNote> notes;
   for (const BazelCommand& command : commands_)
@@ -157,7 +202,7 @@ void SourceWatch::note(std::int64_t ended, const std::vector<fs::path>& touched)
     save_state(build_note_path(workspace_, output_base), kBuildNoteVersion, each);
 }
 
-Touched SourceWatch::finish() {
+Touched SourceWatch::finish(const std::vector<fs::path>& also) {
   is_finished_ = true;
   // The state must have been read within the span that is searched.
   states_.wait();
@@ -166,18 +211,27 @@ Touched SourceWatch::finish() {
   const std::int64_t ended = file_system_time(workspace_);
   Touched touched =
       find_touched(runner_, watched_sources(sources_, commands_), started_, ended + kSlack);
+  for (const fs::path& file : also) {
+    const auto is_it = [&](const fs::path& other) { return fs::weakly_canonical(other) == file; };
+    if (std::none_of(touched.files.begin(), touched.files.end(), is_it))
+      touched.files.push_back(file);
+  }
   if (touched.files.empty() && !touched.has_folders) {
     dismiss();
   } else {
     note(ended, touched.files);
+    for (const BazelCommand& command : commands_) note_watched(command.output_base, ended);
   }
   return touched;
 }
 
 void SourceWatch::dismiss() {
   is_finished_ = true;
-  for (const BazelCommand& command : commands_)
+  const std::int64_t now = file_system_time(workspace_);
+  for (const BazelCommand& command : commands_) {
+    note_watched(command.output_base, now);
     fs::remove(build_note_path(workspace_, command.output_base));
+  }
 }
 
 }  // namespace jaxstack

@@ -5,60 +5,24 @@
 #include <sstream>
 
 #include "bazel/action_graph.h"
+#include "bazel/repositories.h"
 #include "util/interrupt.h"
+#include "util/timings.h"
 
 namespace jaxstack {
 namespace {
-
-// What one walk of bazel-out finds.
-struct WrittenOutputs {
-  std::vector<fs::path> files;
-  // Whether a touched file also reaches actions in a way that their inputs do not show: as a tool's
-  // runfile, or through a link of another name.
-  bool has_hidden_readers = false;
-};
-
-WrittenOutputs list_written(const fs::path& bazel_out, std::int64_t since,
-                            const std::set<std::string>& names) {
-  WrittenOutputs written;
-  const auto has_name = [&](const fs::path& path) { return names.contains(path.filename()); };
-  fs::recursive_directory_iterator walk(bazel_out, fs::directory_options::skip_permission_denied);
-  for (const fs::directory_entry& entry : walk) {
-    const fs::path& path = entry.path();
-    struct stat info {};
-    if (entry.is_symlink()) {
-      written.has_hidden_readers |= has_name(fs::read_symlink(path)) && !has_name(path);
-    } else if (entry.is_directory()) {
-      const bool is_bazels_own = walk.depth() == 0 && path.filename().string().starts_with('_');
-      if (is_bazels_own || path.extension() == ".runfiles") walk.disable_recursion_pending();
-    } else if (path.extension() == ".runfiles_manifest") {
-      if (names.empty() || !contains(path.string(), "-exec")) continue;
-      const Strings runfiles = split(read_file(path), "\n");
-      written.has_hidden_readers |= std::any_of(runfiles.begin(), runfiles.end(), has_name);
-    } else if (walk.depth() > 0 && path.extension() != ".d" && lstat(path.c_str(), &info) == 0 &&
-               change_time(info) > since) {
-      written.files.push_back(path);
-    }
-  }
-  return written;
-}
 
 // Tells whether a compiler read a source that has been written or removed since.
 class DependencyCheck {
  public:
   DependencyCheck(const fs::path& execution_root, std::int64_t since)
       : execution_root_(execution_root),
-        bazel_out_(fs::canonical(execution_root / "bazel-out")),
+        output_base_(fs::canonical(output_base_above(execution_root))),
         since_(since) {}
 
   // Nothing for an output without a dependency file.
   std::optional<bool> is_spoilt(const fs::path& output) {
-    if (output.extension() != ".o") return std::nullopt;
-    const std::string stem = (output.parent_path() / output.stem()).string();
-    std::optional<std::string> text = read_file_if_present(stem + ".d");
-    if (!text && stem.ends_with(".pic"))
-      text = read_file_if_present(stem.substr(0, stem.size() - 3) + "d");
-    const Strings files = parse_dependency_file(text.value_or(""));
+    const Strings files = dependencies_of(output);
     if (files.empty()) return std::nullopt;
     return std::any_of(files.begin(), files.end(), [&](const std::string& file) {
       const auto [known, is_new] = known_.try_emplace(file);
@@ -68,34 +32,22 @@ class DependencyCheck {
   }
 
  private:
-  // A generated file is judged as an output, and Bazel knows its true digest.
+  // Bazel knows the true digest of what it has generated or fetched.
   bool was_written(const std::string& file) const {
-    const fs::path path = resolve(relative_inside(file, "/proc/self/cwd"));
+    const fs::path path = file_of_action(execution_root_, file);
     std::error_code absent;
     const fs::path real = fs::canonical(path, absent);
     struct stat info {};
     if (absent || stat(real.c_str(), &info) != 0) return true;
-    return change_time(info) > since_ && relative_inside(real, bazel_out_).starts_with('/');
-  }
-
-  // The execution root links only the repositories of the last build.
-  fs::path resolve(const std::string& file) const {
-    return (file.starts_with("external/") ? execution_root_.parent_path().parent_path()
-                                          : execution_root_) /
-           file;
+    return change_time(info) > since_ && relative_inside(real, output_base_).starts_with('/') &&
+           !is_kept_by_bazel(real);
   }
 
   fs::path execution_root_;
-  fs::path bazel_out_;
+  fs::path output_base_;
   std::int64_t since_;
   std::map<std::string, bool> known_;
 };
-
-// An output may be a folder.
-bool is_among(const std::set<std::string>& outputs, fs::path path) {
-  while (path.has_parent_path() && !outputs.contains(path)) path = path.parent_path();
-  return path.has_parent_path();
-}
 
 }  // namespace
 
@@ -106,10 +58,10 @@ std::vector<fs::path> find_spoilt_outputs(const fs::path& execution_root, std::i
   if (!fs::is_directory(execution_root / "bazel-out")) return spoilt;
   std::set<std::string> names;
   for (const fs::path& file : touched) names.insert(file.filename());
-  const WrittenOutputs written = list_written(execution_root / "bazel-out", since, names);
+  const WrittenOutputs written = list_written(execution_root, since, names);
   DependencyCheck dependencies(execution_root, since);
   std::vector<fs::path> undecided;
-  for (const fs::path& output : written.files) {
+  for (const auto& [output, modified] : written.files) {
     const std::optional<bool> verdict = dependencies.is_spoilt(output);
     if (!verdict || *verdict) (verdict ? spoilt : undecided).push_back(output);
   }
@@ -123,24 +75,31 @@ std::vector<fs::path> find_spoilt_outputs(const fs::path& execution_root, std::i
   return spoilt;
 }
 
-Strings parse_dependency_file(std::string_view text) {
-  Strings words(1);
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const std::string_view next = text.substr(i + 1, 1);
-    if ((text[i] == '\\' && (next == " " || next == "#")) || (text[i] == '$' && next == "$")) {
-      words.back() += text[++i];
-    } else if (std::isspace(static_cast<unsigned char>(text[i])) != 0 ||
-               (text[i] == '\\' && (next == "\n" || next == "\r"))) {
-      words.emplace_back();
-    } else {
-      words.back() += text[i];
-    }
+std::vector<fs::path> find_outdated_objects(const fs::path& execution_root,
+                                            const Strings& headers) {
+  std::map<std::string, std::int64_t> changed;
+  for (const std::string& header : headers) {
+    struct stat info {};
+    changed[header] = lstat(header.c_str(), &info) == 0 ? change_time(info) : wall_clock();
   }
-  // All up to the first colon are targets, and so is a word that ends in one.
-  const auto is_target = [](const std::string& word) { return word.ends_with(':'); };
-  words.erase(words.begin(), std::find_if(words.begin(), words.end(), is_target));
-  std::erase_if(words, [&](const std::string& word) { return word.empty() || is_target(word); });
-  return words;
+  std::map<std::string, std::int64_t> by_spelling;
+  const auto time_of = [&](const std::string& path) {
+    const auto [known, is_new] = by_spelling.try_emplace(path);
+    const fs::path file = path;
+    if (is_new && file.is_absolute()) {
+      known->second = std::max(changed[fs::weakly_canonical(file)],
+                               changed[fs::weakly_canonical(file.parent_path()) / file.filename()]);
+    }
+    return known->second;
+  };
+  std::vector<fs::path> objects;
+  for (const WrittenOutput& output : list_written(execution_root, 0).files) {
+    const Strings paths = dependencies_of(output.file);
+    if (std::any_of(paths.begin(), paths.end(),
+                    [&](const std::string& path) { return time_of(path) > output.modified; }))
+      objects.push_back(output.file);
+  }
+  return objects;
 }
 
 std::optional<std::set<std::string>> outputs_in_action_graph(std::string_view json) {

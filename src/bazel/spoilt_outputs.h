@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bazel/outputs.h"
 #include "util/file.h"
 #include "util/text.h"
 
@@ -26,8 +27,8 @@ std::vector<fs::path> find_spoilt_outputs(const fs::path& execution_root, std::i
                                           const std::vector<fs::path>& touched,
                                           const ReaderQuery& readers_of);
 
-// The files that a compiler's dependency file, in Make's syntax, lists.
-Strings parse_dependency_file(std::string_view text);
+// The objects that are older than one of these headers of the system, and have read it.
+std::vector<fs::path> find_outdated_objects(const fs::path& execution_root, const Strings& headers);
 
 // The outputs of all actions in the answer of `aquery --output=jsonproto`; nothing if it is not
 // one.

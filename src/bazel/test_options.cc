@@ -1,5 +1,7 @@
 #include "bazel/test_options.h"
 
+#include "util/secrets.h"
+
 namespace jaxstack {
 namespace {
 
@@ -33,6 +35,7 @@ Strings missing_test_options(const Workspace& workspace, const BuildSpec& spec,
       load_state(test_options_path(workspace, spec), kTestOptionsVersion);
   if (!kept) return {};
   Strings missing = kept->value("options", Strings());
+  std::erase_if(missing, has_seal);
   BazelCommand command = spec.bazel;
   command.verb = verb;
   for (const std::string& option : test_options_of(command)) {

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "install/environment.h"
+#include "workspace/left_secrets.h"
 
 namespace jaxstack {
 
@@ -68,6 +69,12 @@ SettingValues Invocation::pairs(const std::string& name, const std::string& key)
         parse_setting(full, trim(pair.substr(equals + 1)), Origin::flag(name), fs::current_path());
   }
   return values;
+}
+
+Workspace Invocation::workspace() const {
+  Workspace found = Workspace::find(fs::current_path(), settings_);
+  if (!has("--dry-run")) remove_left_secrets_if_idle(found);
+  return found;
 }
 
 fs::path Invocation::python() const {

@@ -52,7 +52,7 @@ class Invocation {
   // The options that stand for settings, and those of --set, which win.
   const SettingValues& settings() const { return settings_; }
   // The workspace around the current folder, with those settings.
-  Workspace workspace() const { return Workspace::find(fs::current_path(), settings_); }
+  Workspace workspace() const;
 
  private:
   Runner runner_;

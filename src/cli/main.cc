@@ -7,6 +7,7 @@
 #include "hot/background.h"
 #include "process/subreaper.h"
 #include "util/interrupt.h"
+#include "util/secrets.h"
 
 namespace jaxstack {
 namespace {
@@ -108,6 +109,8 @@ Exit run(const Strings& arguments) {
     if (arguments == Strings{kHotWorkFlag}) return run_hot_work();
     Console::reserve_standard_streams();
     watch_for_interrupts();
+    learn_shell_variables(current_environment());
+    learn_secrets(arguments, "the command line");
     const Exit status = dispatch(arguments);
     throw_if_interrupted();
     Console::check_results_written();

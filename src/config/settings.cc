@@ -1,6 +1,7 @@
 #include "config/settings.h"
 
 #include "process/runner.h"
+#include "util/shell.h"
 
 namespace jaxstack {
 namespace {
@@ -60,11 +61,7 @@ Settings typed(const SettingValues& values) {
   settings.remote_executor = text("bazel.remote_executor");
   settings.build_py_arguments = list("build_py.arguments");
   settings.cpu_features = text("compiler.cpu_features");
-  if (settings.cpu_features == "auto") {
-    // -march=native is the same action on every machine, so a shared cache would mix processors.
-    const bool shared = !settings.remote_cache.empty() || !settings.remote_executor.empty();
-    settings.cpu_features = shared ? "release" : "native";
-  }
+
   settings.cuda_version = text("cuda.version");
   settings.debug_paths = list("debug.paths");
   settings.prefix_map = value_of<bool>(values, "debug.prefix_map");
@@ -115,7 +112,25 @@ void check_choices(const Settings& settings, const Recipe& recipe) {
     throw usage_error(origin("python.venv").text() + ": `python.venv` is empty", "name a folder");
 }
 
+void learn_secret_settings(const fs::path& root, const SettingValues& values) {
+  for (const auto& [key, setting] : values) {
+    int number = 0;
+    for (const Secret& secret : secrets_of(key, setting)) {
+      const std::string expression = fmt::format("$(jaxstack -C {} config --secret {}:{})",
+                                                 shell_quote(root.string()), key, ++number);
+      learn_secret(secret, key, setting.origin.is_for_this_command() ? "" : expression);
+    }
+  }
+}
+
 }  // namespace
+
+std::vector<Secret> secrets_of(const std::string& key, const Setting& setting) {
+  if (const auto* text = std::get_if<std::string>(&setting.value)) return find_secrets({*text});
+  const auto* list = std::get_if<Strings>(&setting.value);
+  if (list == nullptr) return {};
+  return key == "bazel.env" ? find_secret_variables(*list) : find_secrets(*list);
+}
 
 SettingLayers::SettingLayers(const fs::path& root, SettingValues flags)
     : root_(root),
@@ -209,6 +224,7 @@ Settings SettingLayers::resolve(const Recipe& recipe, const std::string& stack) 
   add_sources(recipe, values);
   Profiles profiles = add_profiles(recipe, values);
 
+  learn_secret_settings(root_, values);
   Settings settings = typed(values);
   settings.profiles = std::move(profiles);
   settings.profile_from_flag = flags_.contains("profile");

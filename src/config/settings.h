@@ -7,6 +7,7 @@
 #include "config/recipe.h"
 #include "config/setting_values.h"
 #include "host/gpu_vendor.h"
+#include "util/secrets.h"
 
 namespace jaxstack {
 
@@ -65,7 +66,7 @@ struct Settings {
   std::string remote_cache;
   std::string remote_executor;
   Strings build_py_arguments;
-  std::string cpu_features;
+  std::string cpu_features;  // May be "auto", which Facts settles.
   std::string cuda_version;
   Strings debug_paths;
   bool prefix_map = false;
@@ -83,6 +84,9 @@ struct Settings {
   const GpuVendor* gpu_vendor() const { return vendor_of_backend(backend); }
   bool builds_for(const GpuVendor& vendor) const { return vendor.has_backend(backend); }
 };
+
+// The secrets in one setting's value, in order.
+std::vector<Secret> secrets_of(const std::string& key, const Setting& setting);
 
 // Where detected values are kept.
 inline fs::path detected_settings_path(const fs::path& root) {

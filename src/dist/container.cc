@@ -6,6 +6,7 @@
 #include "dist/supervisor.h"
 #include "util/hash.h"
 #include "util/scratch.h"
+#include "util/secrets.h"
 #include "util/shell.h"
 #include "util/timings.h"
 
@@ -53,6 +54,19 @@ void copy_program(const fs::path& target) {
   File::create(staged, 0755).copy_from(program);
   fs::rename(staged, target);
   write_file(note, signature);
+}
+
+// The user's files that a container gets, with their places in its home. One that holds a secret is
+// mounted, and any other copied, so that it may be changed there.
+std::map<fs::path, fs::path> shared_settings_files() {
+  return {{user_config_folder() / "config.toml", ".config/jaxstack/config.toml"},
+          {resolve_path("/", "~/.gitconfig"), ".gitconfig"}};
+}
+
+bool holds_secret(const fs::path& file) {
+  const std::string text = read_file_if_present(file).value_or("");
+  return hide_secrets(text) != text ||
+         !find_secrets(split(replace_all(text, " = ", "="), "\t\r\n\",")).empty();
 }
 
 // By name only, so that a token in an index's URL reaches no argument list.
@@ -132,11 +146,9 @@ void Container::prepare_folders() const {
               "\n";
     write_file(home / ".bazelrc", text);
   }
-  const std::map<fs::path, fs::path> shared = {
-      {user_config_folder() / "config.toml", ".config/jaxstack/config.toml"},
-      {resolve_path("/", "~/.gitconfig"), ".gitconfig"}};
-  for (const auto& [source, target] : shared) {
-    if (const auto content = read_file_if_present(source)) update_file(home / target, *content);
+  for (const auto& [source, target] : shared_settings_files()) {
+    if (const auto content = read_file_if_present(source))
+      update_file(home / target, holds_secret(source) ? "" : *content);
   }
 }
 
@@ -170,6 +182,10 @@ Strings Container::creation_options(bool as_caller) const {
     const std::string user = name_inside();
     append(options, {mount_option(folder_ / "home", home_), "--env=HOME=" + home_.string(),
                      "--env=USER=" + user});
+    for (const auto& [source, target] : shared_settings_files()) {
+      if (holds_secret(source))
+        options.push_back(mount_option(fs::canonical(source), home_ / target, true));
+    }
     if (needs_own_passwd())
       options.push_back(mount_option(folder_ / "passwd", "/etc/passwd", true));
   }

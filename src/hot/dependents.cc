@@ -113,27 +113,14 @@ std::optional<Readers> find_dependents(std::string_view list, const fs::path& fi
   return found;
 }
 
-std::vector<fs::path> files_read_below(std::string_view list, const fs::path& folder) {
-  std::string start = "\n" + to_line((folder / "").string());
-  start.pop_back();
-  std::vector<fs::path> files;
-  for (std::size_t at = 0; (at = list.find(start, at)) != std::string_view::npos;) {
-    ++at;
-    const std::string_view line = list.substr(at, list.find('\n', at) - at);
-    files.emplace_back(Json::parse(line.substr(0, line.rfind("\" [[") + 1)).get<std::string>());
-  }
-  return files;
-}
-
 RepositoryInputs RepositoryInputs::read(const fs::path& output_base) {
-  std::set<std::string> variables;
   std::set<std::string> paths;
   for (const fs::path& marker : glob_paths(escape_pattern(output_base) + "/external/@*.marker")) {
     for (const std::string& line : split(read_file(marker), "\n")) {
       const std::size_t colon = line.find(':');
       const std::string name =
           replace_all(line.substr(colon + 1, line.find(' ') - colon - 1), "\\s", " ");
-      if (line.starts_with("ENV:")) variables.insert(name);
+
       if (!line.starts_with("FILE:") && !line.starts_with("DIRTREE:")) continue;
       // A label, or a path of the machine.
       const std::size_t slashes = name.find("//");
@@ -143,8 +130,9 @@ RepositoryInputs RepositoryInputs::read(const fs::path& output_base) {
   }
   std::map<std::string, std::string> digests = small_repositories(output_base);
   digests.merge(repository_markers(output_base));
-  return {
-      {variables.begin(), variables.end()}, {paths.begin(), paths.end()}, sha256(to_line(digests))};
+  return {variables_of_repositories(output_base),
+          {paths.begin(), paths.end()},
+          sha256(to_line(digests))};
 }
 
 bool RepositoryInputs::may_hold(const fs::path& file) const {

@@ -22,9 +22,6 @@ std::string list_dependents(const Routes& routes, const SourceRoots& roots);
 // Looks a file up in that list. Nothing if nothing reads it.
 std::optional<Readers> find_dependents(std::string_view list, const fs::path& file);
 
-// The files of that list that lie in a folder, which is given by its real path.
-std::vector<fs::path> files_read_below(std::string_view list, const fs::path& folder);
-
 // What the rules that fetched an output base's repositories have read, which no action shows.
 struct RepositoryInputs {
   Strings variables;

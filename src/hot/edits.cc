@@ -24,9 +24,7 @@ PresentSources::PresentSources(const Runner& runner, std::vector<Source> sources
     return find_touched(runner, watched, since, std::numeric_limits<std::int64_t>::max());
   });
   states_ = read_sources(runner, sources_, cache);
-  Touched found = touched.get();
-  installed_folders_ = std::move(found.installed_folders);
-  find_unrecorded(found.files);
+  find_unrecorded(touched.get().files);
 }
 
 void PresentSources::find_unrecorded(const std::vector<fs::path>& touched) {

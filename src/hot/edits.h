@@ -36,8 +36,6 @@ class PresentSources {
   std::vector<Edit> edits_since(const SourceStates& built, std::int64_t started) const;
   // Whether this file's content is accounted for by `edits_since`, though it has been written.
   bool accounts_for(const fs::path& file) const { return written_.contains(file); }
-  // Those that `edits_since` does not look into.
-  const std::vector<fs::path>& installed_folders() const { return installed_folders_; }
 
  private:
   void find_unrecorded(const std::vector<fs::path>& touched);
@@ -47,7 +45,6 @@ class PresentSources {
   SourceStates states_;
   std::set<fs::path> written_;
   std::vector<fs::path> unrecorded_;
-  std::vector<fs::path> installed_folders_;
 };
 
 // Whether a file is named like C or C++, so that only actions read it, and not Bazel itself.

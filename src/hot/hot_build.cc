@@ -114,6 +114,7 @@ std::vector<Artifacts> HotBuild::outline() const {
   for (const HotPlan::Wheel& wheel : plan_.wheels()) {
     Artifacts& artifacts = all.emplace_back(wheel.build.artifacts);
     artifacts.provenance.variant = wheel.spec->choices.variant;
+    artifacts.provenance.reads = wheel.reads.id();
     artifacts.provenance.command = wheel.spec->packing_command().command().display();
     artifacts.provenance.sources =
         states_for(workspace_, *wheel.spec->wheel, plan_.sources().states());
@@ -216,6 +217,8 @@ std::vector<Artifacts> HotBuild::finish(const std::vector<InspectedWheel>& prese
         *std::find_if(present.begin(), present.end(),
                       [&](const InspectedWheel& each) { return each.recipe == wheel.spec->wheel; });
     const Receipt& receipt = there.receipt.value();
+    if (artifacts.provenance.reads != wheel.build.artifacts.provenance.reads)
+      wheel.reads.save(workspace_, wheel.spec->wheel->name);
     for (const Library& library : receipt.payload) {
       const std::string& input = library.input;
       const std::string installed = intact_digest(receipt, there.installed, input);

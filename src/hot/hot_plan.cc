@@ -22,7 +22,6 @@ HotPlan::HotPlan(const Runner& runner, const Workspace& workspace,
       throw NeedsBazel("it has not been asked for its commands yet");
     wheel.index->update(runner, workspace, *sources_);
     check_variables(wheel);
-    check_installed_files(wheel);
   }
   std::map<fs::path, bool> is_explained;
   for (Wheel& wheel : wheels_) {
@@ -92,6 +91,7 @@ void HotPlan::read_edits() {
       if (edit.kind == other || is_bazel_file(edit.file))
         throw NeedsBazel(shown(edit.file) + " changed");
     }
+    check_other_reads(wheel);
   }
 }
 
@@ -121,14 +121,23 @@ void HotPlan::check_variables(const Wheel& wheel) const {
   });
 }
 
-// An environment in the project holds no sources, but a build may read its headers.
-void HotPlan::check_installed_files(const Wheel& wheel) const {
-  for (const fs::path& folder : sources_->installed_folders()) {
-    for (const fs::path& file : wheel.index->files_read_in(folder)) {
-      if (struct stat info{};
-          stat(file.c_str(), &info) != 0 || change_time(info) > wheel.build.started)
-        throw NeedsBazel(shown(file) + " changed");
-    }
+// Of what git does not show, only C++ that is among the edits may have changed.
+void HotPlan::check_other_reads(Wheel& wheel) const {
+  const std::optional<BuildReads> reads =
+      BuildReads::load(workspace_, wheel.spec->wheel->name, wheel.build.artifacts.provenance.reads);
+  if (!reads) throw NeedsBazel("it has not said what its last build read");
+  wheel.reads = reads->renewed(shell_variables(workspace_));
+  if (wheel.reads == *reads) return;
+  const SourceCoverage coverage(runner_, sources_of(workspace_));
+  for (const BuildReads::Change& change : reads->changes(nullptr)) {
+    const bool is_new = change.kind == BuildReads::Kind::folder;
+    const auto is_its_edit = [&](const Edit& edit) { return edit.file == change.name; };
+    if (is_new
+            ? coverage.is_declared_idle(change.name)
+            : change.is_edit && change.kind == BuildReads::Kind::file && is_cpp_file(change.name) &&
+                  std::any_of(wheel.edits.begin(), wheel.edits.end(), is_its_edit))
+      continue;
+    throw NeedsBazel(shown(change.name) + (is_new ? " may be new" : " changed"));
   }
 }
 

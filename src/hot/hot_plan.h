@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "bazel/build_reads.h"
 #include "hot/folders.h"
 #include "hot/link_job.h"
 #include "hot/wheel_index.h"
@@ -38,6 +39,7 @@ class HotPlan {
     LastBuild build;
     std::optional<WheelIndex> index = {};
     std::vector<Edit> edits = {};
+    BuildReads reads = {};  // As they were before any compile.
     std::map<std::string, const PlannedLibrary*> libraries = {};  // By input.
   };
 
@@ -60,7 +62,7 @@ class HotPlan {
   void load_builds(const std::vector<BuildSpec>& specs);
   void read_edits();
   void check_variables(const Wheel& wheel) const;
-  void check_installed_files(const Wheel& wheel) const;
+  void check_other_reads(Wheel& wheel) const;
   bool add_edit(Wheel& wheel, const fs::path& file);
   void add_compile(Wheel& wheel, StepId id, const fs::path& edited);
   void add_library(Wheel& wheel, const Steps& steps, StepId id, const PlannedCompile& compile);

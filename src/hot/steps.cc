@@ -1,5 +1,7 @@
 #include "hot/steps.h"
 
+#include "util/secrets.h"
+
 namespace jaxstack {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CompileStep, command, object, dependency_file, links, obstacle)
@@ -19,7 +21,11 @@ LinkStep Steps::link(StepId id) const { return record(id).get<LinkStep>(); }
 
 ActionCommand Steps::command(StepId id) const {
   std::string_view rest = file_.bytes().substr(id);
-  const auto word = [&] { return std::string(take_until(rest, '\0')); };
+  const auto word = [&] {
+    std::string text = unseal_secrets(std::string(take_until(rest, '\0')));
+    if (has_seal(text)) throw Error("a command holds a secret that is no longer given");
+    return text;
+  };
   ActionCommand command;
   for (std::size_t left = std::stoul(word()); left > 0; --left) command.arguments.push_back(word());
   for (std::size_t left = std::stoul(word()); left > 0; --left) {
@@ -42,15 +48,17 @@ StepId StepWriter::add(const LinkStep& step) { return add_record(to_line(step) +
 // that end in a zero: a count and the arguments, then a count and the variables' names and values.
 StepId StepWriter::add(const ActionCommand& command) {
   std::string record;
-  const auto add_word = [&](const std::string& word) {
-    record.append(word, 0, word.find('\0')).push_back(0);
+  const bool may_hold_secrets = knows_secrets();
+  const auto add_word = [&](const std::string& word, const std::string& name = "") {
+    const std::string_view text = std::string_view(word).substr(0, word.find('\0'));
+    (may_hold_secrets ? record.append(seal_secrets(text, name)) : record.append(text)).push_back(0);
   };
   add_word(std::to_string(command.arguments.size()));
   for (const std::string& argument : command.arguments) add_word(argument);
   add_word(std::to_string(command.env.size()));
   for (const auto& [name, value] : command.env) {
     add_word(name);
-    add_word(value);
+    add_word(value, name);
   }
   return add_record(record);
 }

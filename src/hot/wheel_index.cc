@@ -124,10 +124,6 @@ std::optional<Readers> WheelIndex::readers_of(const fs::path& file) const {
   return find_dependents(MappedFile(folder_ / "dependents").bytes(), file);
 }
 
-std::vector<fs::path> WheelIndex::files_read_in(const fs::path& folder) const {
-  return files_read_below(MappedFile(folder_ / "dependents").bytes(), fs::weakly_canonical(folder));
-}
-
 void WheelIndex::forget(const fs::path& folder) {
   std::error_code ignored;
   fs::remove(folder / "index.json", ignored);

@@ -31,7 +31,7 @@ class WheelIndex {
 
   // These need it ready.
   std::optional<Readers> readers_of(const fs::path& file) const;
-  std::vector<fs::path> files_read_in(const fs::path& folder) const;
+
   RepositoryInputs repository_inputs() const;
   std::vector<StepId> wheel_links() const { return header_.at("links"); }
   fs::path steps_file() const { return folder_ / "steps"; }

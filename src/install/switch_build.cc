@@ -1,10 +1,12 @@
 #include "install/switch_build.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "install/commit.h"
 #include "install/decide.h"
 #include "install/staging.h"
+#include "util/embedded.h"
 
 namespace jaxstack {
 namespace {
@@ -43,6 +45,10 @@ void make_view(const BuildStore& store, const SavedBuild& build, const fs::path&
       fs::create_directory_symlink(entry, view / entry.filename());
   }
   mark_in_use(view);
+  // The start hook looks for this descriptor where a command has cleared its variables.
+  constexpr int kSavedDescriptor = 191;
+  if (dup2(File::open(view).descriptor(), kSavedDescriptor) < 0) throw file_error("open", view);
+  install_start_hook(site_packages);
 }
 
 }  // namespace
@@ -86,6 +92,14 @@ std::size_t switch_build(const Runner& runner, const Workspace& workspace,
   return written;
 }
 
+void install_start_hook(const fs::path& site_packages) {
+  for (const char* module : {"_jaxstack_caches.py", "_jaxstack_start.py"})
+    update_file(site_packages / module, embedded_folder("runtime/python").at(module));
+  update_file(site_packages / "_jaxstack_start.pth", "import _jaxstack_start\n");
+  for (const char* replaced : {"_jaxstack_cache_key.pth", "_jaxstack_cache_key.py"})
+    fs::remove(site_packages / replaced);
+}
+
 void use_saved_build(const Runner& runner, const Workspace& workspace, const SavedBuild& build,
                      Command& command) {
   const BuildStore store(workspace);
@@ -93,11 +107,11 @@ void use_saved_build(const Runner& runner, const Workspace& workspace, const Sav
   if (!runner.skips("link the saved build's files into " + store.view(build).string()))
     make_view(store, build, python.site_packages);
   for (const std::string& line : build.describe_hot()) runner.done(line);
+  command.env["JAXSTACK_SAVED_BUILD"] = store.view(build);
+  // For a Python that has no hook, as with -S. The variable cannot hold a colon.
   const std::string others = environment_variable("PYTHONPATH");
-  command.env["PYTHONPATH"] = store.view(build).string() + (others.empty() ? "" : ":" + others);
-  if (contains(store.view(build).string(), ":"))
-    throw usage_error("PYTHONPATH cannot hold this workspace's path, which has a colon",
-                      "use `jaxstack switch`");
+  if (!contains(store.view(build).string(), ":"))
+    command.env["PYTHONPATH"] = store.view(build).string() + (others.empty() ? "" : ":" + others);
 }
 
 }  // namespace jaxstack

@@ -14,6 +14,7 @@
 #include "loop/prepare.h"
 #include "loop/refresh_warnings.h"
 #include "sources/pin_descent.h"
+#include "util/scratch.h"
 
 namespace jaxstack {
 namespace {
@@ -54,6 +55,7 @@ class TargetCall {
       append(command.options, missing_test_options(workspace_, spec_, "cquery"));
     append(command.options, typed_.flags);
     if (!typed_.operands.empty()) command.targets = {labels_.query(join(typed_.operands, " "))};
+    const KeptLockFile lock_file(runner_, command);
     return {runner_.stand_in_for(command.command())};
   }
 
@@ -63,10 +65,11 @@ class TargetCall {
     if (request_.verb == "test") remember_test_options(runner_, workspace_, spec_, command);
     if (runner_.dry_run()) return {runner_.stand_in_for(command.command())};
 
-    const fs::path script = workspace_.state() / "run.sh";
-    const fs::path events_file = workspace_.state() / "build-events.json";
-    fs::remove(script);
-    fs::remove(events_file);
+    const ScratchFile script_file(workspace_.private_folder() / "run.sh");
+    const ScratchFile events_scratch(events_file_of(workspace_));
+    const fs::path& script = script_file.path();
+    const fs::path& events_file = events_scratch.path();
+    const KeptLockFile lock_file(runner_, command);
     // Before the user's flags, which may name files of their own.
     Strings ours = event_options(events_file);
     if (request_.verb == "run") ours.push_back("--script_path=" + script.string());

@@ -1,5 +1,6 @@
 #include "loop/launch.h"
 
+#include "bazel/outputs.h"
 #include "bazel/repositories.h"
 #include "host/compilers.h"
 #include "host/rocm.h"
@@ -14,18 +15,23 @@
 namespace jaxstack {
 namespace {
 
-std::vector<Provenance> installed_provenances(const Workspace& workspace) {
+// A saved build's wheels stand in for those that are installed.
+std::vector<Provenance> installed_provenances(const Workspace& workspace,
+                                              const SavedBuild& saved = {}) {
   std::vector<Provenance> provenances;
   for (const WheelRecipe& wheel : workspace.recipe.wheels) {
-    if (auto receipt = Receipts(workspace).load(wheel.name))
+    if (saved.wheels.contains(wheel.name))
+      provenances.push_back(saved.wheels.at(wheel.name).receipt.provenance);
+    else if (auto receipt = Receipts(workspace).load(wheel.name))
       provenances.push_back(std::move(receipt->provenance));
   }
   return provenances;
 }
 
 // Python itself is not instrumented, so the runtime must come first.
-Variables sanitizer_variables(const Runner& runner, const Workspace& workspace) {
-  for (const Provenance& provenance : installed_provenances(workspace)) {
+Variables sanitizer_variables(const Runner& runner, const Workspace& workspace,
+                              const SavedBuild& saved) {
+  for (const Provenance& provenance : installed_provenances(workspace, saved)) {
     if (!contains(provenance.configuration.get(Configuration::kProfile), "-fsanitize=address"))
       continue;
     std::string compiler = provenance.configuration.get(Configuration::kClang);
@@ -58,11 +64,16 @@ Variables variables_for_rocm(const Workspace& workspace) {
 
 // By what is installed now, which may be another workspace's build.
 Variables cache_variables(const Runner& runner, const Workspace& workspace,
-                          std::map<std::string, std::string> files = {}) {
+                          const SavedBuild& saved) {
+  std::map<std::string, std::string> files;
   const fs::path site_packages =
       Environment(runner, workspace).find().value_or(Python()).site_packages;
   const Receipts receipts(workspace);
   for (const WheelRecipe& wheel : workspace.recipe.wheels) {
+    if (saved.wheels.contains(wheel.name)) {
+      files.merge(saved.wheels.at(wheel.name).receipt.contents());
+      continue;
+    }
     for (const InstalledDistribution& found :
          InstalledDistribution::find(site_packages, wheel.distribution)) {
       // One from an index has a version of its own, until some workspace grafts onto it.
@@ -75,14 +86,15 @@ Variables cache_variables(const Runner& runner, const Workspace& workspace,
         files.merge(contents);
     }
   }
-  return compilation_cache_variables(files, environment_variable("JAX_COMPILATION_CACHE_DIR"));
+  return compilation_cache_variables(files, current_environment());
 }
 
 // For the program alone, and not for a debugger that starts it.
-Variables program_variables(const Runner& runner, const Workspace& workspace) {
-  Variables variables = sanitizer_variables(runner, workspace);
+Variables program_variables(const Runner& runner, const Workspace& workspace,
+                            const SavedBuild& saved = {}) {
+  Variables variables = sanitizer_variables(runner, workspace, saved);
   variables.merge(variables_for_rocm(workspace));
-  variables.merge(cache_variables(runner, workspace));
+  variables.merge(cache_variables(runner, workspace, saved));
   return variables;
 }
 
@@ -99,10 +111,6 @@ struct SourceMap {
     }
   }
 };
-
-fs::path output_base_above(const fs::path& execution_root) {
-  return execution_root.parent_path().parent_path();
-}
 
 // One rule serves the first of the folders; each later one gets a rule for what only it has.
 void map_folders(const std::string& name, const std::vector<fs::path>& parents, SourceMap& map) {
@@ -210,12 +218,9 @@ Command in_environment(const Runner& runner, const Workspace& workspace, const S
 Command with_saved_build(const Runner& runner, const Workspace& workspace, const Strings& argv,
                          const std::string& name) {
   const SavedBuild build = BuildStore(workspace).load(name);
-  Command command = in_environment(runner, workspace, argv);
+  Command command = {.argv = argv, .env = Environment(runner, workspace).variables()};
   use_saved_build(runner, workspace, build, command);
-  std::map<std::string, std::string> files;
-  for (const auto& wheel : build.wheels) files.merge(wheel.second.receipt.contents());
-  for (const auto& [variable, value] : cache_variables(runner, workspace, files))
-    command.env[variable] = value;
+  command.env.merge(program_variables(runner, workspace, build));
   return command;
 }
 

@@ -21,7 +21,14 @@ void analyse_and_prove(const Runner& runner, const Workspace& workspace,
   timings.enter("bazel");
   const fs::path execution_root = Builder(runner, workspace, timings).analyse(spec, targets);
   timings.enter("setup");
-  prove_overrides(spec.choices.overrides, execution_root, true);
+  const Choices& choices = spec.choices;
+  prove_overrides(choices.overrides, execution_root, true);
+  for (const TypedOverride& idle :
+       prove_typed_overrides(choices.typed_overrides, choices.overrides, execution_root)) {
+    Console::warn(fmt::format("--{}={}={} does nothing: the wheels use no repository of that name",
+                              idle.flag, idle.name, idle.folder.string()),
+                  "check the name in your rc file or `bazel.options`");
+  }
 }
 
 Json override_key(const BuildSpec& spec) {
@@ -31,6 +38,8 @@ Json override_key(const BuildSpec& spec) {
   });
   Json key = {configuration};
   for (const Override& each : spec.choices.overrides) key.push_back(each.repository);
+  for (const TypedOverride& each : spec.choices.typed_overrides)
+    key.push_back({each.flag, each.name, each.folder});
   for (const char* name :
        {".bazelrc", ".bazelversion", "WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel"}) {
     key.push_back(read_file_if_present(spec.bazel.workspace / name).value_or(""));
@@ -46,7 +55,8 @@ void check_overrides(const Runner& runner, const Workspace& workspace,
   std::set<std::string> groups;
   for (const BuildSpec& spec : specs) {
     if (!groups.insert(spec.wheel->group).second) continue;
-    if (spec.choices.overrides.empty() || spec.plain) continue;
+    if ((spec.choices.overrides.empty() && spec.choices.typed_overrides.empty()) || spec.plain)
+      continue;
     workspace.cache(runner).get("overrides-" + spec.wheel->name, override_key(spec), [&] {
       analyse_and_prove(runner, workspace, preparation, spec, timings);
       return true;

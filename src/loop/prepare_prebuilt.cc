@@ -3,7 +3,7 @@
 #include "bazel/servers.h"
 #include "install/commit.h"
 #include "install/requirements.h"
-#include "loop/compilation_cache.h"
+#include "install/switch_build.h"
 #include "prebuilt/entries.h"
 #include "prebuilt/installation.h"
 #include "prebuilt/placement.h"
@@ -157,7 +157,7 @@ class PrebuiltSetup {
     }
     commit(workspace_, python_, EnvironmentWriter(runner_, workspace_), std::move(present),
            changes);
-    install_compilation_cache_hook(python_.site_packages);
+    install_start_hook(python_.site_packages);
   }
 
   PublishedRequirements requirements() const {

@@ -7,7 +7,7 @@
 #include "install/commit.h"
 #include "install/decide.h"
 #include "install/evidence.h"
-#include "loop/compilation_cache.h"
+#include "install/switch_build.h"
 #include "loop/override_check.h"
 #include "loop/refresh_prebuilt.h"
 #include "loop/refresh_warnings.h"
@@ -123,7 +123,7 @@ class Refresh {
     std::vector<Receipt> receipts = commit(
         workspace_, python_, EnvironmentWriter(runner_, workspace_), std::move(wheels), changes,
         [&](const ChangeSet& change) { return pack_for(change, changes, artifacts); });
-    install_compilation_cache_hook(python_.site_packages);
+    install_start_hook(python_.site_packages);
     return receipts;
   }
 

@@ -2,9 +2,11 @@
 
 #include <future>
 
+#include "bazel/build_reads.h"
+#include "bazel/repositories.h"
 #include "bazel/source_watch.h"
 #include "install/commit.h"
-#include "loop/compilation_cache.h"
+#include "install/switch_build.h"
 #include "loop/prepare_prebuilt.h"
 #include "loop/refresh_warnings.h"
 #include "prebuilt/entries.h"
@@ -115,6 +117,20 @@ class PrebuiltRefresh {
     }
   }
 
+  // Those that are not Bazel's own.
+  BuildReads reads_of(const PublishedGrafts& grafts) const {
+    BuildReads reads;
+    if (grafts.reads.empty()) return reads;
+    Strings files(grafts.reads.begin(), grafts.reads.end());
+    std::erase_if(files, [](const std::string& path) {
+      return contains(path, "/execroot/") || contains(path, "/external/") || is_kept_by_bazel(path);
+    });
+    const BuildReads earlier = BuildReads::latest(workspace_, base_.wheels.at(0).recipe->name);
+    for (const std::string& path : SourceCoverage(runner_, sources_of(workspace_)).uncovered(files))
+      reads.add_file(BuildReads::Kind::file, path, earlier);
+    return reads;
+  }
+
   RefreshReport install_until_settled() {
     constexpr int kMostTries = 3;
     for (int tries = 1;; ++tries) {
@@ -134,6 +150,8 @@ class PrebuiltRefresh {
     const SourceStates states =
         read_sources(runner_, sources_of(workspace_), workspace_.cache(runner_));
     const PublishedGrafts grafts = graft(states, started);
+    const BuildReads reads = reads_of(grafts);
+    if (!reads.written_after(started).empty()) throw SavedMeanwhile();
     noted_.wait();
     timings_.enter("wait");
     const auto lock = Environment(runner_, workspace_).lock();
@@ -146,16 +164,20 @@ class PrebuiltRefresh {
     }
     std::vector<ChangeSet> changes;
     for (const PublishedWheel& wheel : base_.wheels) {
-      changes.push_back(
-          decide(wheel, grafts.libraries,
-                 published_provenance(workspace_, python_, base_, *wheel.recipe, states),
-                 present(wheel), python_.site_packages, extent_));
+      Provenance provenance =
+          published_provenance(workspace_, python_, base_, *wheel.recipe, states);
+      if (!grafts.reads.empty()) {
+        reads.save(workspace_, wheel.recipe->name);
+        provenance.reads = reads.id();
+      }
+      changes.push_back(decide(wheel, grafts.libraries, provenance, present(wheel),
+                               python_.site_packages, extent_));
       if (changes.back().reason.cause != Reason::Cause::none)
         install_scripts(wheel, python_.executable);
     }
     commit(workspace_, python_, EnvironmentWriter(runner_, workspace_), std::move(present_),
            changes);
-    install_compilation_cache_hook(python_.site_packages);
+    install_start_hook(python_.site_packages);
     return report_of(grafts, changes);
   }
 

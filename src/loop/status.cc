@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "bazel/build_reads.h"
 #include "bazel/build_spec.h"
 #include "install/requirements.h"
 #include "prebuilt/base_commits.h"
@@ -33,6 +34,48 @@ Strings changed_settings(const Workspace& workspace, const Python& python, const
   Facts facts(workspace, python);
   return changed_labels(provenance.configuration,
                         Planner(workspace, facts, variant).choose(wheel).configuration);
+}
+
+// What has changed of a wheel's reads; nothing if they are no longer known.
+using ChangedReads = std::optional<std::vector<BuildReads::Change>>;
+
+// By their id, which wheels that were built together share.
+std::map<std::string, ChangedReads> find_changed_reads(const Workspace& workspace,
+                                                       const std::vector<WheelStatus>& wheels) {
+  const Variables shell = shell_variables(workspace);
+  std::map<std::string, ChangedReads> found;
+  for (const WheelStatus& status : wheels) {
+    const std::string id = status.receipt ? status.receipt->provenance.reads : "";
+    if (id.empty() || status.state != State::current || found.contains(id)) continue;
+    const std::optional<BuildReads> reads = BuildReads::load(workspace, status.wheel->name, id);
+    found[id] = reads ? ChangedReads(reads->changes(&shell)) : std::nullopt;
+  }
+  return found;
+}
+
+// Leaves out what the status says already.
+void add_changed_reads(const Runner& runner, const Workspace& workspace,
+                       const ChangedReads& changes, WheelStatus& status) {
+  if (!changes) return append(status.reasons, {"the list of what its build has read is gone"});
+  if (changes->empty()) return;
+  const SourceCoverage coverage(runner, sources_of(workspace));
+  Strings files;
+  Strings added;
+  for (const auto& [kind, name, is_edit] : *changes) {
+    const std::string base = fs::path(name).filename();
+    if (kind == BuildReads::Kind::variable) {
+      status.reasons.push_back("the variable " + name + " changed");
+    } else if (kind == BuildReads::Kind::folder) {
+      if (!coverage.is_declared_idle(name)) added.push_back(name);
+    } else if (!contains(status.reasons, base + " changed") &&
+               !contains(status.reasons, "~/" + base + " changed")) {
+      files.push_back(name);
+    }
+  }
+  append(files, coverage.uncovered(added));
+  for (std::string& file : files)
+    file = relative_inside(file, fs::weakly_canonical(workspace.root));
+  if (!files.empty()) status.reasons.push_back("an input changed: " + summarize(files, 5));
 }
 
 // Wheels are mostly built together, so each comparison is made once.
@@ -90,8 +133,11 @@ std::vector<WheelStatus> read_status(const Runner& runner, const Workspace& work
     all.push_back(
         {&wheel, installed.state(), split(installed.describe(), "\n"), {}, std::move(receipt)});
   }
+  auto changed_reads =
+      std::async(std::launch::async, [&] { return find_changed_reads(workspace, all); });
   const std::map<std::string, std::string> shadowed =
       python ? find_shadowed(*python, intact, starts) : std::map<std::string, std::string>();
+  const std::map<std::string, ChangedReads> reads = changed_reads.get();
   if (states != nullptr) *states = present.get();
   if (!python) return all;
 
@@ -109,6 +155,8 @@ std::vector<WheelStatus> read_status(const Runner& runner, const Workspace& work
          changed_settings(workspace, *python, *status.wheel, provenance)) {
       status.reasons.push_back(name + " changed");
     }
+    if (!provenance.reads.empty())
+      add_changed_reads(runner, workspace, reads.at(provenance.reads), status);
     if (!provenance.settled)
       status.reasons.emplace_back("a source changed while it was being built");
     if (!earlier_place.empty())

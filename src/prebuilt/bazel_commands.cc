@@ -76,7 +76,7 @@ class BazelCommands::Build {
         file_(HotFolders(workspace).wheel(spec_.wheel->name) / "published.json"),
         known_(
             load_state_as<KnownCommands>(file_, kKnownCommandsVersion).value_or(KnownCommands())) {
-    if (known_.key != key) (known_ = {}).key = key;
+    if (known_.key != key || lacks_secret(known_)) (known_ = {}).key = key;
     // The link that such an option names goes with `git clean -x`.
     if (!known_.protoc_options.empty() && !is_undisturbed()) known_.protoc_options.clear();
   }
@@ -212,9 +212,7 @@ class BazelCommands::Build {
         with_protoc().command("build", {known_.prepared.begin(), known_.prepared.end()});
     // A cache hit would otherwise leave a header where no compiler finds it.
     append(command.options, {kPrerequisites, "--remote_download_outputs=all"});
-    const fs::path events_file = workspace_.state() / "build-events.json";
-    const BuildEvents events = run_bazel(runner_, command, events_file);
-    fs::remove(events_file);
+    const BuildEvents events = run_bazel(runner_, command, events_file_of(workspace_));
     hide_convenience_links(runner_, workspace_, spec_.bazel.workspace);
     known_.execution_root = events.execution_root;
     known_.inherited_variables = events.inherited_variables;

@@ -70,6 +70,7 @@ class ChangeGrafter {
       if (changes_.originals.contains(source) && !carried.contains(source)) account_for(source);
     }
     make_spares_later(context_.runner, folders, spent);
+    grafts.reads = objects.read_by_edits();
     return grafts;
   }
 

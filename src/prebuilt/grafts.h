@@ -14,6 +14,7 @@ namespace jaxstack {
 struct PublishedGrafts {
   std::map<std::string, FinishedLibrary> libraries;  // By path from site-packages.
   Strings files;  // The changed sources that they hold, as the user would type them.
+  std::set<std::string> reads = {};  // The real paths of all that their compiles have read.
 };
 
 // What grafting onto published wheels works with. The caller holds the workspace's lock.

@@ -242,6 +242,16 @@ const SourceObject& SourceObjects::get(const CompileJob& job, Version version) c
   return std::get<SourceObject>(result);
 }
 
+std::set<std::string> SourceObjects::read_by_edits() const {
+  std::set<std::string> files;
+  for (const auto& [key, result] : objects_) {
+    const auto* object = std::get_if<SourceObject>(&result);
+    if (key.second == Version::edited && object != nullptr)
+      files.insert(object->reads.begin(), object->reads.end());
+  }
+  return files;
+}
+
 bool SourceObjects::is_affected(const SourceObject& object) const {
   return std::any_of(originals_.begin(), originals_.end(),
                      [&](const auto& entry) { return object.has_read(entry.first); });

@@ -50,6 +50,8 @@ class SourceObjects {
   }
   // Throws the Error of one that has failed.
   const SourceObject& get(const CompileJob& job, Version version) const;
+  // The real paths of all that the objects of edited sources were made from.
+  std::set<std::string> read_by_edits() const;
   // Whether it was made from a changed file.
   bool is_affected(const SourceObject& object) const;
 

@@ -17,6 +17,7 @@
 
 #include "process/subreaper.h"
 #include "util/interrupt.h"
+#include "util/secrets.h"
 #include "util/shell.h"
 
 namespace jaxstack {
@@ -188,9 +189,12 @@ std::string Command::display() const {
   }
   if (!line.empty()) line = "env " + line;
   for (const auto& [name, value] : env) {
-    if (!value.empty()) line += fmt::format("{}={} ", name, shell_quote(value));
+    learn_secrets({fmt::format("{}={}", name, value)}, name);
+    if (!value.empty()) line += fmt::format("{}={} ", name, quote_without_secrets(value, name));
   }
-  line += shell_join(argv);
+  learn_secrets(argv, "this command");
+  for (std::size_t i = 0; i < argv.size(); ++i)
+    line += i == 0 ? shell_quote(argv[i]) : " " + quote_without_secrets(argv[i], argv[i - 1]);
   if (!in.empty()) line += " < " + shell_quote(in.string());
   if (!out.empty()) line += " > " + shell_quote(out.string());
   return cwd.empty() ? line : fmt::format("(cd {} && {})", shell_quote(cwd.string()), line);

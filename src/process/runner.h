@@ -24,7 +24,7 @@ struct Command {
   fs::path out = {};  // If set, the file that takes its stdout.
   fs::path in = {};   // If set, the file that is its stdin.
 
-  // As a line to paste into a shell.
+  // As a line to paste into a shell, which names each secret and does not show it.
   std::string display() const;
 };
 

@@ -8,6 +8,7 @@
 #include <memory>
 #include <set>
 
+#include "tools/bazel.h"
 #include "util/interrupt.h"
 
 namespace jaxstack {
@@ -80,7 +81,7 @@ class TouchedWalk {
     while (const dirent* entry = readdir(listing.get())) {
       const std::string_view name = entry->d_name;
       if (name == "." || name == ".." || name == ".git" || name == "__pycache__" ||
-          name == kAspectFolder)
+          name == kAspectFolder || name == kBazelLockFile)
         continue;
       ++entries_;
       is_environment = is_environment || name == "pyvenv.cfg" || name == "conda-meta";
@@ -118,11 +119,8 @@ class TouchedWalk {
     std::set<std::string> names;
     for (const Folder& folder : folders) names.insert(folder.name_for_git());
     const std::set<std::string> ignored = ignored_by_git(names);
-    std::erase_if(folders, [&](const Folder& folder) {
-      if (!ignored.contains(folder.name_for_git())) return false;
-      touched_.installed_folders.push_back(source_.path / folder.path);
-      return true;
-    });
+    std::erase_if(folders,
+                  [&](const Folder& folder) { return ignored.contains(folder.name_for_git()); });
   }
 
   // In doubt, none is.
@@ -182,8 +180,7 @@ Touched find_touched(const Runner& runner, const std::vector<Source>& sources, s
   for (std::future<Touched>& walk : walks) {
     const Touched one = walk.get();
     all.files.insert(all.files.end(), one.files.begin(), one.files.end());
-    all.installed_folders.insert(all.installed_folders.end(), one.installed_folders.begin(),
-                                 one.installed_folders.end());
+
     all.has_folders = all.has_folders || one.has_folders;
   }
   return all;

@@ -11,8 +11,6 @@ namespace jaxstack {
 struct Touched {
   std::vector<fs::path> files;
   bool has_folders = false;  // Whether a folder gained or lost an entry.
-  // The folders of Python environments that git ignores, which were not searched.
-  std::vector<fs::path> installed_folders = {};
 };
 
 // Goes by the inodes' change times, which no program can set, later than `since` and up to `until`.

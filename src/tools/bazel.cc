@@ -4,6 +4,8 @@
 
 #include "host/memory.h"
 #include "tools/bazel_messages.h"
+#include "tools/git.h"
+#include "util/hash.h"
 
 namespace jaxstack {
 namespace {
@@ -37,6 +39,30 @@ Error bazel_failure(int status, bool kernel_killed) {
 
 }  // namespace
 
+KeptLockFile::KeptLockFile(const Runner& runner, const BazelCommand& bazel)
+    : file_(bazel.workspace / kBazelLockFile) {
+  if (!bazel.keeps_lock_file) return;
+  index_ = Git(runner, bazel.workspace).index_file();
+  index_signature_ = file_signature(index_);
+  content_ = read_file_if_present(file_);
+}
+
+KeptLockFile::~KeptLockFile() {
+  try {
+    if (!content_ || read_file_if_present(file_).value_or(*content_) == *content_) return;
+    // After a pull or a switch, the file is git's. Its index then names another blob.
+    if (file_signature(index_) != index_signature_ &&
+        trim(Git(Runner(), file_.parent_path())
+                 .query({"rev-parse", ":./" + file_.filename().string()})
+                 .out) != git_blob_id(*content_))
+      return;
+    // In place, as Bazel does: a new entry in the folder would look like a changed source.
+    std::ofstream(file_) << *content_;
+  } catch (const std::exception&) {
+    return;  // It stays as a plain call of Bazel leaves it.
+  }
+}
+
 void restore_rc_files(const Runner& runner, const BazelCommand& bazel) {
   for (const auto& [name, content] : bazel.rc_files) {
     const fs::path file = bazel.workspace / name;
@@ -55,6 +81,7 @@ void call_bazel(const Runner& runner, BazelCommand bazel, const fs::path& out) {
                          {"--curses=yes", Console::colored(2) ? "--color=yes" : "--color=no"});
   }
   restore_rc_files(runner, bazel);
+  const KeptLockFile lock_file(runner, bazel);
   Command command = bazel.command();
   command.out = out;
   const std::uint64_t kills = memory_kills();

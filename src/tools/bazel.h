@@ -22,9 +22,34 @@ struct BazelCommand {
 
   // Where its server keeps things, once that is known. Not a part of the command line.
   fs::path output_base;
+  // Whether MODULE.bazel.lock is put back after Bazel has written to it.
+  bool keeps_lock_file = false;
 
   Command command() const;
   bool operator==(const BazelCommand&) const = default;
+};
+
+// The value that Bazel gets for a variable.
+inline std::string environment_value(const BazelCommand& bazel, const std::string& name) {
+  return bazel.env.contains(name) ? bazel.env.at(name) : environment_variable(name);
+}
+
+inline constexpr const char* kBazelLockFile = "MODULE.bazel.lock";
+
+// Bazel has no mode that obeys a lock file and leaves it alone, and an override changes the file.
+// For a command that keeps it, this puts the file back when it goes.
+class KeptLockFile {
+ public:
+  KeptLockFile(const Runner& runner, const BazelCommand& bazel);
+  KeptLockFile(const KeptLockFile&) = delete;
+  KeptLockFile& operator=(const KeptLockFile&) = delete;
+  ~KeptLockFile();
+
+ private:
+  fs::path file_;
+  std::optional<std::string> content_;
+  fs::path index_;
+  std::string index_signature_;
 };
 
 // Writes the command's rc files, which every call of build.py rewrites, whatever it was for.

@@ -7,6 +7,8 @@
 #include <chrono>
 #include <cstdio>
 
+#include "util/secrets.h"
+
 namespace jaxstack {
 namespace {
 
@@ -43,7 +45,8 @@ int run_on_terminal(const Runner& runner, Command command, const MessageRoots& r
     command.env["COLUMNS"] = std::to_string(size.ws_col);
   std::string unfinished;
   const auto show = [&](std::size_t count) {
-    std::fputs(with_real_locations(unfinished.substr(0, count), roots).c_str(), stderr);
+    std::fputs(hide_secrets(with_real_locations(unfinished.substr(0, count), roots)).c_str(),
+               stderr);
     unfinished.erase(0, count);
   };
   const int status = runner.stream(command, [&](std::string_view text) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "util/secrets.h"
+
 namespace jaxstack {
 namespace {
 
@@ -31,16 +33,6 @@ Strings rc_words(std::string_view line) {
   return words;
 }
 
-// The last of `--name`, `--noname` and `--name=VALUE`.
-bool boolean_option(const Strings& options, const std::string& name, bool otherwise) {
-  for (const std::string& option : options) {
-    if (option == "--" + name || option == "--no" + name) otherwise = option == "--" + name;
-    if (option.starts_with("--" + name + "="))
-      otherwise = contains(Strings{"1", "true", "t", "yes", "y"}, lower(split(option, "=").back()));
-  }
-  return otherwise;
-}
-
 // Whether a version meets a condition such as ">=8.5.0" or "~8".
 bool meets(const std::string& version, const std::string& condition) {
   const std::size_t digit = std::min(condition.find_first_of("0123456789"), condition.size());
@@ -57,6 +49,12 @@ bool meets(const std::string& version, const std::string& condition) {
                          : relation == "!=" || contains(relation, found < wanted ? "<" : ">");
 }
 
+// Without a version, the newest Bazel is meant.
+bool reads_rc_variable(const std::string& version) {
+  const std::vector<int> numbers = version_numbers(trim(without_bom(version)));
+  return numbers.empty() || numbers >= std::vector{9};
+}
+
 // The lines of all rc files, by what they start with: "build", "common:rocm".
 class RcFiles {
  public:
@@ -66,11 +64,18 @@ class RcFiles {
     if (boolean_option(startup, "system_rc", true)) add("/etc/bazel.bazelrc");
     if (boolean_option(startup, "workspace_rc", true)) add(".bazelrc");
     if (boolean_option(startup, "home_rc", true)) add("~/.bazelrc");
+    const std::string named = environment_value(command, "BAZELRC");
+    if (!named.empty() &&
+        reads_rc_variable(read(command.workspace / ".bazelversion").value_or(""))) {
+      for (const std::string& name : split(named, ",")) add(name);
+    }
     for (const std::string& name : option_values(startup, "bazelrc")) {
       if (name == "/dev/null") break;
       add(name);
     }
   }
+
+  const std::vector<fs::path>& paths() const { return paths_; }
 
   // From the least specific command to the most.
   Strings options(const std::string& suffix) const {
@@ -92,6 +97,7 @@ class RcFiles {
     const fs::path path = resolve_path(
         command_.workspace, replace_all(name, "%workspace%", command_.workspace.string()));
     const auto restored = command_.rc_files.find(relative_inside(path, command_.workspace));
+    if (restored == command_.rc_files.end()) paths_.push_back(path);
     std::string text =
         restored == command_.rc_files.end() ? read_(path).value_or("") : restored->second;
     text = std::string(without_bom(text));
@@ -99,6 +105,7 @@ class RcFiles {
          split(replace_all(replace_all(text, "\\\r\n", ""), "\\\n", ""), "\n")) {
       const Strings words = rc_words(line);
       if (words.size() < 2) continue;
+      learn_secrets(words, path.filename());
       if (words[0] == "import" || words[0] == "try-import") {
         add(words[1]);
       } else if (words[0] != "try-import-if-bazel-version") {
@@ -112,6 +119,7 @@ class RcFiles {
   const BazelCommand& command_;
   const FileReader& read_;
   std::map<std::string, Strings> lines_;
+  std::vector<fs::path> paths_;
   std::size_t imports_ = 0;
 };
 
@@ -143,6 +151,25 @@ Strings effective_options(const BazelCommand& command, const FileReader& read) {
   Strings options = rc.options("");
   append(options, command.options);
   return expand_configs(rc, std::move(options));
+}
+
+std::vector<fs::path> rc_files_read(const BazelCommand& command) {
+  const FileReader read = read_file_if_present;
+  return RcFiles(command, read).paths();
+}
+
+bool uses_service(const Strings& options, const std::string& name) {
+  const Strings values = option_values(options, name);
+  return contains(options, "--" + name) || (!values.empty() && !values.back().empty());
+}
+
+bool boolean_option(const Strings& options, const std::string& name, bool otherwise) {
+  for (const std::string& option : options) {
+    if (option == "--" + name || option == "--no" + name) otherwise = option == "--" + name;
+    if (option.starts_with("--" + name + "="))
+      otherwise = contains(Strings{"1", "true", "t", "yes", "y"}, lower(split(option, "=").back()));
+  }
+  return otherwise;
 }
 
 Strings option_values(const Strings& options, const std::string& name) {

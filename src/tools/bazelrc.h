@@ -16,8 +16,17 @@ using FileReader = std::function<std::optional<std::string>(const fs::path&)>;
 Strings effective_options(const BazelCommand& command,
                           const FileReader& read = read_file_if_present);
 
+// The rc files that Bazel reads for the command, or would if they were there.
+std::vector<fs::path> rc_files_read(const BazelCommand& command);
+
 // The values given to an option, as `--name=VALUE` or `--name VALUE`, in order.
 Strings option_values(const Strings& options, const std::string& name);
+
+// Whether the options turn on a cache or a service, such as "remote_cache".
+bool uses_service(const Strings& options, const std::string& name);
+
+// The last of `--name`, `--noname` and `--name=VALUE`.
+bool boolean_option(const Strings& options, const std::string& name, bool otherwise);
 
 // Where a Bazel workspace declares its external repositories. With both, a module wins.
 struct DependencySystems {

@@ -4,9 +4,34 @@
 
 #include <regex>
 
+#include "tools/bazelrc.h"
 #include "util/json.h"
+#include "util/secrets.h"
 
 namespace jaxstack {
+
+namespace {
+
+// An image keeps its labels, its variables and, in its history, its build arguments. Only those
+// that name a proxy are left out of that.
+void refuse_secrets_in_image(const Strings& arguments) {
+  for (const char* flag : {"build-arg", "label", "env", "annotation"}) {
+    for (const std::string& given : option_values(arguments, flag)) {
+      const std::string name = given.substr(0, given.find('='));
+      const std::string pair = name == given ? name + "=" + environment_variable(name) : given;
+      const std::vector<Secret> secrets = find_secrets({pair});
+      if (matches_any({"http*_proxy", "ftp_proxy", "all_proxy"}, lower(name)) ||
+          std::none_of(secrets.begin(), secrets.end(),
+                       [](const Secret& s) { return s.is_certain; }))
+        continue;
+      throw usage_error(
+          fmt::format("--{} {} holds a secret, which anyone with the image could read", flag, name),
+          "pass it with --secret in `container.build_options`, and mount that in the Dockerfile");
+    }
+  }
+}
+
+}  // namespace
 
 ContainerEngine::ContainerEngine(const Runner& runner, const std::string& choice,
                                  Strings build_options)
@@ -109,6 +134,7 @@ ContainerImage ContainerEngine::build(const ImageBuild& request) const {
   }
   append(arguments, request.options);
   append(arguments, build_options_);
+  refuse_secrets_in_image(arguments);
   arguments.push_back(request.context);
   runner_.console().note("Building an image from " + request.dockerfile.string());
   const std::string hint =

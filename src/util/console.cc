@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "util/file.h"
+#include "util/secrets.h"
 #include "util/text.h"
 
 namespace jaxstack {
@@ -24,7 +25,7 @@ std::string paint(int descriptor, Style style, std::string_view text) {
 
 // One write per line keeps the lines of several threads whole.
 void put_line(std::FILE* stream, std::string_view line) {
-  const std::string text = std::string(line) + "\n";
+  const std::string text = hide_secrets(line) + "\n";
   const bool taken = std::fwrite(text.data(), 1, text.size(), stream) == text.size();
   if ((std::fflush(stream) != 0 || !taken) && stream == stdout) stdout_errno = errno;
 }
@@ -61,6 +62,12 @@ bool Console::colored(int descriptor) {
 
 void Console::result(std::string_view line) { put_line(stdout, line); }
 
+void Console::secret_result(const std::string& secret) {
+  if (isatty(STDOUT_FILENO) != 0)
+    throw usage_error("a secret is never shown on a terminal", "use this within `$(...)`");
+  if (std::puts(secret.c_str()) < 0 || std::fflush(stdout) != 0) stdout_errno = errno;
+}
+
 void Console::check_results_written() {
   if (stdout_errno != 0) throw file_error("write to", "stdout", stdout_errno);
 }
@@ -74,8 +81,7 @@ void Console::note(std::string_view line) const {
 }
 
 void Console::transient(std::string_view line) const {
-  const int width = static_cast<int>(std::min<std::size_t>(line.size(), 79));
-  if (interactive()) std::fprintf(stderr, "\r%.*s\x1b[K", width, line.data());
+  if (interactive()) std::fprintf(stderr, "\r%.79s\x1b[K", hide_secrets(line).c_str());
 }
 
 void Console::warn(std::string_view message, std::string_view hint) {

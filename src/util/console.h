@@ -11,7 +11,7 @@ namespace jaxstack {
 enum class Verbosity : std::uint8_t { quiet, normal, verbose };
 enum class Style : std::uint8_t { bold = 1, dim = 2, red = 31, green = 32, yellow = 33 };
 
-// Results go to stdout; everything else goes to stderr.
+// Results go to stdout; everything else goes to stderr. Secrets are hidden in both.
 class Console {
  public:
   // With the verbosity of the process.
@@ -32,6 +32,8 @@ class Console {
 
   // One line on stdout.
   static void result(std::string_view line);
+  // The same with nothing hidden, for a shell to read. Throws if stdout is a terminal.
+  static void secret_result(const std::string& secret);
   // Throws if stdout did not take every result.
   static void check_results_written();
   // Styles a part of a result, if stdout takes colour.

@@ -17,8 +17,12 @@ std::string to_text(const Json& value);
 std::string to_line(const Json& value);
 
 // State files are JSON objects with a "version". One that is absent or damaged reads as empty,
-// because all of them can be made again; one from a later release is an Error.
+// because all of them can be made again; one from a later release is an Error. A secret is stored
+// as its digest, and comes back if the process still knows it.
 std::optional<Json> load_state(const fs::path& path, int version);
+// Whether a loaded value lacks a secret, and so cannot be used for a command.
+bool lacks_secret(const Json& value);
+
 // What `save_state` writes.
 std::string state_text(int version, Json content);
 void save_state(const fs::path& path, int version, Json content);

@@ -4,6 +4,7 @@
 #include "host/gpus.h"
 #include "host/rocm.h"
 #include "tools/bazel.h"
+#include "tools/bazelrc.h"
 #include "tools/git.h"
 #include "util/toml_file.h"
 
@@ -14,6 +15,35 @@ Error needs_setting(const std::string& problem, const std::string& key,
                     const std::string& example) {
   return usage_error(problem,
                      fmt::format("give it with `jaxstack config --set {}={}`", key, example));
+}
+
+// By a setting, an option or an rc file, for any of the wheels.
+bool uses_remote_service(const Workspace& workspace) {
+  const Settings& settings = workspace.settings;
+  if (!settings.remote_cache.empty() || !settings.remote_executor.empty() ||
+      contains(settings.build_py_arguments, "--rbe"))
+    return true;
+  return std::any_of(
+      workspace.recipe.wheels.begin(), workspace.recipe.wheels.end(),
+      [&](const WheelRecipe& wheel) {
+        BazelCommand command;
+        command.workspace = workspace.bazel_workspace(wheel);
+        if (command.workspace.empty()) return false;
+        command.env = workspace.recipe.env;
+        // What build.py has left there may be from any other call.
+        command.rc_files[".jax_configure.bazelrc"] = "";
+        command.startup_options = settings.startup_options;
+        append(command.startup_options,
+               option_values(settings.build_py_arguments, "bazel_startup_options"));
+        for (const Strings& options :
+             {workspace.recipe.bazel_options, settings.profiles.at(settings.profile).options,
+              option_values(settings.build_py_arguments, "bazel_options"), settings.bazel_options,
+              settings.group_options.at(wheel.group)})
+          append(command.options, options);
+        const Strings effective = effective_options(command);
+        return uses_service(effective, "remote_cache") ||
+               uses_service(effective, "remote_executor");
+      });
 }
 
 // People separate targets with spaces too, and type them in capitals.
@@ -37,7 +67,10 @@ std::string Facts::compute(const std::string& name) {
   if (name == "commit") return Git(Runner(), workspace_.root).resolve("HEAD");
   if (name == "version_suffix") return trim(text("dist.version_suffix"));
   // Published wheels are a release's, whatever this machine has.
-  if (name == "cpu_features") return settings.prebuilt.is_on() ? "release" : settings.cpu_features;
+  if (name == "cpu_features" && settings.prebuilt.is_on()) return "release";
+  if (name == "cpu_features" && settings.cpu_features != "auto") return settings.cpu_features;
+  // -march=native is the same action on every machine, so a shared cache would mix processors.
+  if (name == "cpu_features") return uses_remote_service(workspace_) ? "release" : "native";
   if (name == "clang") return clang();
   if (name == "chosen_clang") return is_chosen("compiler.clang") ? clang() : "";
   if (name == "rocm_path") return rocm_path();

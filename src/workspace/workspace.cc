@@ -4,8 +4,10 @@
 
 #include "tools/git.h"
 #include "util/embedded.h"
+#include "util/secrets.h"
 #include "util/toml_file.h"
 #include "util/user_file.h"
+#include "workspace/left_secrets.h"
 
 namespace jaxstack {
 namespace {
@@ -90,6 +92,9 @@ Workspace Workspace::find(const fs::path& start, const SettingValues& flags) {
   Recipe recipe = load_recipe(*root, stack, !layers.mention_prebuilt());
   Settings settings = layers.resolve(recipe, stack);
   recipe.choose_backend(settings.backend);
+  for (const auto& [name, value] : recipe.env)
+    learn_secrets({fmt::format("{}={}", name, value)}, "the recipe");
+  learn_secrets(recipe.bazel_options, "the recipe");
   for (const auto& [name, value] : settings.bazel_env) recipe.env[name] = value;
   return {*root, std::move(recipe), std::move(settings)};
 }
@@ -98,7 +103,7 @@ std::optional<FileLock> Workspace::lock(const Runner& runner) const {
   // The host's, because a container shares the checkouts with it.
   const fs::path shared = HostOrContainer().state(root);
   std::optional<FileLock> held = runner.lock(shared / "lock");
-  runner.create_folder(state());
+  if (held) remove_left_secrets(*this);
   runner.write_file(shared / ".gitignore", "*\n");
   return held;
 }
@@ -126,6 +131,13 @@ void Workspace::store(const Runner& runner, const SettingValues& values) const {
         fmt::format("set {} = {} in {}", key, setting.as_toml(), settings_file().string()));
   }
   if (runner.dry_run()) return;
+  for (const auto& [key, setting] : values) {
+    const std::vector<Secret> secrets = secrets_of(key, setting);
+    if (std::any_of(secrets.begin(), secrets.end(), [](const Secret& s) { return s.is_certain; })) {
+      Console::warn(fmt::format("`{}` holds a secret, which is now in jaxstack.toml", key),
+                    fmt::format("if that file is shared, set {} instead", variable_for(key)));
+    }
+  }
   if (!fs::exists(settings_file())) {
     write_user_file(settings_file(), embedded_folder("templates").at("jaxstack.toml"));
     // It has no place in somebody else's repository.

@@ -24,6 +24,8 @@ struct Workspace {
 
   fs::path settings_file() const { return root / "jaxstack.toml"; }
   fs::path state() const { return HostOrContainer::current().state(root); }
+  // For files that hold secrets while a command runs. Taking the lock empties it.
+  fs::path private_folder() const { return state() / "private"; }
   fs::path dist() const {
     return (HostOrContainer::current().is_release() ? state() : root) / "dist";
   }

@@ -92,11 +92,8 @@ def jax(built, remotes):
     return built
 
 
-def actions_run(jax):
-    events = (jax.path / ".jaxstack/build-events.json").read_text()
-    counts = re.findall(r'"name":"([\w -]+)","count":(\d+)', events)
-    assert counts
-    return sum(int(count) for name, count in counts if name not in ("total", "internal"))
+def actions_run(log):
+    return int(re.search(r"Bazel took .*: (\d+) actions ran", log)[1])
 
 
 def passed(log):
@@ -104,8 +101,9 @@ def passed(log):
 
 
 def test_going_back_and_forth_compiles_nothing_and_keeps_the_analysis(jax):
-    jax("bazel", "build", "//xla/pjrt:client", cwd=jax.service)
-    assert actions_run(jax) == 0
+    counted = {"JAXSTACK_BAZEL_SLOW_SECONDS": "0"}
+    log = jax("bazel", "build", "//xla/pjrt:client", cwd=jax.service, env=counted).stderr
+    assert actions_run(log) == 0
     test = ["bazel", "test", ":compiler_test"]
     jax(*test, cwd=jax.service)
     objects = jax.objects()
@@ -113,8 +111,8 @@ def test_going_back_and_forth_compiles_nothing_and_keeps_the_analysis(jax):
     queries = [["bazel", verb, "deps(:tool, 1)"] for verb in ("query", "cquery", "aquery")]
     for argv in (test, *queries):
         assert "discarding" not in jax(*argv, cwd=jax.service).stderr
-        log = jax("-v", "refresh").stderr
-        assert ("(0 packages loaded, 0 targets configured)" in log, actions_run(jax)) == (True, 0)
+        log = jax("-v", "refresh", env=counted).stderr
+        assert ("(0 packages loaded, 0 targets configured)" in log, actions_run(log)) == (True, 0)
     assert jax.objects() == objects
 
     append(jax.service / "compiler.cc", "int added() { return 1; }\n")

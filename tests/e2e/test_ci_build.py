@@ -194,6 +194,13 @@ def test_mistakes_are_refused_before_an_engine_is_needed(checkout, argv, message
     assert message in checkout(*argv, status=2).stderr
 
 
+def test_no_secret_goes_into_an_image(checkout):
+    argv = ["docker", "--dry-run", "--rocm-version=7.2.0"]
+    env = {"JAXSTACK_CONTAINER_BUILD_OPTIONS": "--build-arg INDEX=file://me:MADE-UP@/a"}
+    log = checkout(*argv, env=env, status=2).stderr
+    assert ("--build-arg INDEX holds a secret" in log, "MADE-UP" in log) == (True, False)
+
+
 def test_an_engine_that_refuses_is_explained(checkout, tmp_path):
     docker = tmp_path / "docker"
     docker.write_text(

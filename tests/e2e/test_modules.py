@@ -41,6 +41,37 @@ def options(text):
     return {"JAXSTACK_BAZEL_OPTIONS": text}
 
 
+def test_a_committed_lock_file_is_read_and_left_alone(jax):
+    lock = jax.path / "MODULE.bazel.lock"
+    assert "lockfile_mode" not in jax("refresh", "--dry-run").stdout
+    assert jax.git("status", "--short", lock) == ""
+    lock.write_text('{"lockFileVersion": 24, "registryFileHashes": 1}')
+    assert "MODULE.bazel.lock" in jax("refresh", status=1).stderr
+
+
+def test_an_override_that_bazel_ignores_is_refused(jax):
+    typed = options(f"--override_repository=xla={jax.path}/xla")
+    log = jax("refresh", "--set", "sources.xla.path=", env=typed, status=2).stderr
+    assert "Bazel ignores --override_repository=xla=" in log
+    assert "write --override_repository=xla+=" in log
+
+
+def test_secrets_go_around_build_py(jax):
+    log = jax("-v", "refresh", env=options("--remote_header=Authorization=MADE-UP")).stderr
+    assert "--remote_header=Authorization=" in log
+    assert "MADE-UP" not in log + (jax.path / ".jax_configure.bazelrc").read_text()
+
+
+@pytest.mark.parametrize("where", ["options", "rc file"])
+def test_no_code_for_this_processor_alone_goes_into_a_remote_cache(jax, tmp_path, where):
+    assert "--target_cpu_features=native" in jax.build_py_calls()[-1]
+    flag = f"--remote_cache=unix:{tmp_path}/absent"
+    if where == "rc file":
+        append(jax.path / ".bazelrc", f"\nbuild {flag}\n")
+    log = jax("refresh", "--dry-run", env=options(flag if where == "options" else "")).stdout
+    assert "--target_cpu_features=release" in log
+
+
 def test_an_error_names_the_file_in_the_checkout(jax):
     append(jax.path / "xla/xla/pjrt/client.cc", "#error mine\n")
     assert "\nxla/xla/pjrt/client.cc:7:" in jax("refresh", status=1).stderr

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support import append
+from support import append, sh
 
 MARKER = "import ctypes, demo_kernels as k; print(ctypes.CDLL(k.__path__[0] + '/libdemo_kernels.so').Marker())"
 
@@ -44,6 +44,47 @@ def test_builds_come_back_without_bazel_and_run_side_by_side(built):
     assert (demo.marker(), demo.states()["kernels"]) == (2, "current")
     demo("switch", "previous")
     assert (demo.actions()["kernels"], demo.marker()) == ("patched", 2)
+
+
+def test_a_saved_build_runs_however_python_is_started(built):
+    python = built.path / ".venv/bin/python"
+    clearing = "import subprocess, sys; subprocess.run([sys.executable, '-c', sys.argv[1]], env={})"
+    for argv in (
+        ["python", "-I", "-c", MARKER],
+        ["env", f"PYTHONPATH={built.site}", "python", "-c", MARKER],
+        ["env", "-i", python, "-E", "-c", MARKER],
+        ["python", "-c", clearing, MARKER],
+        ["python", "-c", f"import sys; sys.path.insert(0, {str(built.site)!r}); {MARKER}"],
+    ):
+        assert built("run", "--saved=one", "--", *argv).stdout == "1\n", argv
+    assert sh(python, "-c", MARKER).stdout == "2\n"
+
+
+def test_a_saved_build_has_its_own_preloads(mini):
+    mini("save", "--force", "release")
+    mini("refresh", "--profile", "asan")
+    mini("save", "--force", "asan")
+    assert mini("run", "--saved=release", "--", "printenv", "LD_PRELOAD", status=1).stdout == ""
+    mini("refresh")
+    assert "asan" in mini("run", "--saved=asan", "--", "printenv", "LD_PRELOAD").stdout
+
+
+def test_xlas_caches_are_apart_even_where_the_program_names_them(built, tmp_path):
+    program = f"""
+import os, jax
+from jax._src import compiler
+os.environ["TF_XLA_HSACO_CACHE_DIR"] = {str(tmp_path / "hsaco")!r}
+jax.config.update("jax_compilation_cache_dir", {str(tmp_path)!r})
+jax.config.update("jax_persistent_cache_enable_xla_caches", "all")
+jax.devices()
+debug = compiler.get_compile_options(1, 1).executable_build_options.debug_options
+print(debug.xla_gpu_kernel_cache_file, debug.xla_gpu_per_fusion_autotune_cache_dir)
+print(os.environ["TF_XLA_HSACO_CACHE_DIR"])
+"""
+    saved = built("run", "--saved=one", "--", "python", "-c", program).stdout.split()
+    installed = built.python(program).split()
+    assert len({*saved, *installed}) == 6
+    assert sh(built.path / ".venv/bin/python", "-c", program).stdout.split() == installed
 
 
 def test_a_running_build_outlives_its_deletion(built):

@@ -40,15 +40,31 @@ TEST(Imports, AScriptFindsTheCopyBesideIt) {
 
 TEST(CompilationCache, IsSeparateForEachSetOfLibraries) {
   const auto folder = [](const std::string& library, const std::string& module) {
-    return compilation_cache_variables({{"p/a.so", library}, {"p/a.py", module}}, "gs://bucket/c/")
+    return compilation_cache_variables({{"p/a.so", library}, {"p/a.py", module}},
+                                       {{"JAX_COMPILATION_CACHE_DIR", "gs://bucket/c/"}})
         .at("JAX_COMPILATION_CACHE_DIR");
   };
   EXPECT_TRUE(folder("1", "1").starts_with("gs://bucket/c/jaxstack-"));
   EXPECT_EQ(folder("1", "1"), folder("1", "2"));
   EXPECT_NE(folder("1", "1"), folder("2", "1"));
-  EXPECT_THAT(keys_of(compilation_cache_variables({{"p/a.so", "1"}}, "")),
+  EXPECT_THAT(keys_of(compilation_cache_variables({{"p/a.so", "1"}}, {})),
               ElementsAre("JAXSTACK_BUILD_ID"));
-  EXPECT_THAT(compilation_cache_variables({}, "/c"), IsEmpty());
+  EXPECT_THAT(compilation_cache_variables({}, {{"JAX_COMPILATION_CACHE_DIR", "/c"}}), IsEmpty());
+}
+
+TEST(CompilationCache, CoversXlasOwnCachesOnceUnderAnOuterRun) {
+  const Variables shell = {{"TF_XLA_HSACO_CACHE_DIR", "/h/"},
+                           {"XLA_FLAGS",
+                            "--xla_gpu_kernel_cache_file='/a b' --xla_dump_to=/d "
+                            "--xla_gpu_per_fusion_autotune_cache_dir=/t --xla_x_cache_dir="}};
+  Variables inner = compilation_cache_variables(
+      {{"a.so", "2"}}, compilation_cache_variables({{"a.so", "1"}}, shell));
+  const std::string own = "jaxstack-" + inner["JAXSTACK_BUILD_ID"];
+  EXPECT_EQ(inner["TF_XLA_HSACO_CACHE_DIR"], "/h/" + own);
+  EXPECT_EQ(inner["XLA_FLAGS"],
+            fmt::format("--xla_gpu_kernel_cache_file='/a b.{0}' --xla_dump_to=/d "
+                        "--xla_gpu_per_fusion_autotune_cache_dir=/t/{0} --xla_x_cache_dir=",
+                        own));
 }
 
 }  // namespace jaxstack

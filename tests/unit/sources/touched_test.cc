@@ -72,7 +72,6 @@ TEST_F(FindTouched, PassesOverAnEnvironmentOnlyIfGitIgnoresIt) {
     write_file(top / name, "0");
   fs::create_directory_symlink("lib", top / "s/a/venv/lib64");
   EXPECT_THAT(names(), ElementsAre("b/lib/x.h", "b/pyvenv.cfg"));
-  EXPECT_THAT(touched().installed_folders, testing::Contains(top / "s/a/venv/lib/"));
 }
 
 TEST_F(FindTouched, AsksGitAboutAnyNumberOfFilesAndAboutThoseBeyondALink) {
