@@ -1,12 +1,24 @@
 """Watches pytest's own collection, so that jaxstack knows whom to blame and what there is."""
 
 import os
+import sys
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 from _jaxstack_channel import Channel, valid_text
 from _jaxstack_outcomes import summarize
+
+NO_SUCH_TEST = "no such test"
+
+
+def plugin_reruns(item: pytest.Item) -> int:
+    """How often pytest-rerunfailures would run it again."""
+    plugin = sys.modules.get("pytest_rerunfailures")
+    if plugin is None or not item.config.pluginmanager.is_registered(plugin):
+        return 0
+    count = plugin.get_reruns_count(item)
+    return count if isinstance(count, int) else 0
 
 
 class Collection:
@@ -18,6 +30,9 @@ class Collection:
         self.current = ""
         self.left_out: set[str] = set()
         self.problems: list[dict[str, Any]] = []
+        # What pytest has come upon in files, and the ids of the files and classes that it saw into.
+        self.met: list[Any] = []
+        self.opened: set[str] = set()
         self.is_over = False
 
     def name_of(self, node: Any) -> str:
@@ -69,7 +84,7 @@ class Collection:
                     "id": valid_text(f"{name}::{selector}" if name else argument),
                     "file": name,
                     "outcome": "error",
-                    "message": "no such test",
+                    "message": NO_SUCH_TEST,
                 }
             )
         self.session._notfound.clear()
@@ -77,9 +92,19 @@ class Collection:
     @pytest.hookimpl(hookwrapper=True, specname="pytest_make_collect_report")
     def pytest_note_problem(self, collector: pytest.Collector) -> Generator[None, Any, None]:
         outcome = yield
-        if outcome.excinfo is not None or (report := outcome.get_result()).passed:
+        if outcome.excinfo is not None:
             return
+        report = outcome.get_result()
         is_file = not os.path.isdir(collector.path)
+        if report.passed:
+            # With its own --lf, pytest hides tests from us.
+            is_seen = str(collector.path) not in self.left_out and not collector.config.getoption(
+                "lf", False
+            )
+            if is_file and is_seen and not isinstance(collector, pytest.Package):
+                self.opened.add(self.id_of(collector))
+                self.met += report.result
+            return
         self.problems.append(
             {
                 "id": self.id_of(collector) if is_file else valid_text(collector.nodeid or "."),
@@ -99,7 +124,7 @@ class Collection:
         yield
 
     def listing(self, dist: str) -> dict[str, Any]:
-        """The files, and each test as its id, file, markers and the group that it stays with."""
+        """Each test is its id, file, markers, the group that it stays with, and its reruns."""
 
         def group(item: pytest.Item) -> str:
             if mark := item.get_closest_marker("xdist_group"):
@@ -109,8 +134,24 @@ class Collection:
             return self.name_of(item) if dist == "loadfile" else ""
 
         tests = [
-            [self.id_of(i), self.name_of(i), sorted({m.name for m in i.iter_markers()}), group(i)]
+            [
+                self.id_of(i),
+                self.name_of(i),
+                sorted({m.name for m in i.iter_markers()}),
+                group(i),
+                plugin_reruns(i),
+            ]
             for i in self.session.items
         ]
         files = [[name, valid_text(path)] for path, name in self.names.items()]
-        return {"files": files, "tests": tests}
+        passed_over = (
+            set(map(self.id_of, self.met)) - self.opened - set(map(self.id_of, self.session.items))
+        )
+        passed_over |= {p["id"] for p in self.problems if p["message"] != NO_SUCH_TEST}
+        self.met = []
+        return {
+            "files": files,
+            "tests": tests,
+            "imported": sorted(self.opened & set(self.names.values())),
+            "passed_over": sorted(passed_over),
+        }

@@ -5,6 +5,7 @@ from collections.abc import Generator
 from typing import Any
 
 import pytest
+from _jaxstack_identity import describe_options, describe_packages
 
 # Where pytest-html and pytest-reportlog write.
 REPORT_PATHS = ("htmlpath", "report_log")
@@ -23,6 +24,7 @@ class WorkerOptions:
         self.settings = settings
         self.taken_over: dict[str, Any] = {}
         self.dist = ""
+        self.identity: dict[str, str] = {}
         # Whether a plugin reports on the whole run, and so needs every worker's reports.
         self.has_reporter = False
 
@@ -58,6 +60,8 @@ class WorkerOptions:
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
         option = config.option
         self.refuse_what_cannot_work(option)
+        if self.settings.get("is_shard"):
+            self.identity = describe_options(config) | describe_packages()
         junit = os.path.expandvars(getattr(option, "xmlpath", "") or "")
         self.taken_over = {"maxfail": option.maxfail or 0, "junit": os.path.expanduser(junit)}
         option.maxfail, option.xmlpath = 0, None
@@ -68,9 +72,6 @@ class WorkerOptions:
             setattr(option, name, None)
         if getattr(option, "json_report", False):
             self.has_reporter, option.json_report_file = True, None
-        if option.basetemp:
-            os.makedirs(option.basetemp, exist_ok=True)
-            option.basetemp = os.path.join(option.basetemp, self.settings["name"])
         yield
 
     def take_last_failed(self, config: pytest.Config) -> str:

@@ -38,4 +38,9 @@ def summarize(reports: list[Any]) -> dict[str, Any]:
     if last.skipped:
         reason = last.longrepr[2] if isinstance(last.longrepr, tuple) else str(last.longrepr)
         return {"outcome": "skipped", "message": reason.removeprefix("Skipped: ")[:LONGEST_MESSAGE]}
-    return {"outcome": "flaky" if any(r.outcome == "rerun" for r in reports) else "passed"}
+    # pytest-rerunfailures marks the attempts that it repeats.
+    if repeated := [report for report in reports if report.outcome == "rerun"]:
+        earlier = ["failed" if report.when == "call" else "error" for report in repeated]
+        story = {"outcome": "flaky", "earlier": earlier, "attempts": len(earlier) + 1}
+        return describe_failure(repeated, repeated) | story
+    return {"outcome": "passed"}

@@ -40,11 +40,22 @@ def made_up_reports(result: dict[str, Any]) -> Iterator[Any]:
         )
 
 
+def note_earlier_attempts(report: Any, result: dict[str, Any]) -> None:
+    """pytest's own reports are those of the last attempt alone."""
+    if earlier := ", ".join(result.get("earlier", [])):
+        report.user_properties.append(("earlier", earlier))
+        if report.when == "call":
+            text = f"{result.get('message', '')}\n{result.get('details', '')}"
+            report.sections.append((f"Earlier attempts: {earlier}", text))
+
+
 class Reporter:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.journal, self.scratch = Path(settings["journal"]), Path(settings["scratch"])
         # Where each test's last result starts in the journal.
         self.offsets: dict[str, int] = {}
+
+    def index_journal(self) -> None:
         offset = 0
         with self.journal.open("rb") as lines:
             for line in lines:
@@ -71,11 +82,12 @@ class Reporter:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
         turn_off_xdist(config.option)
-        config.option.maxfail, config.option.xmlpath, config.option.basetemp = 0, None, None
+        config.option.maxfail, config.option.xmlpath = 0, None
         yield
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> bool:
+        self.index_journal()
         session.testscollected = sum("::" in name for name in self.offsets)
         for plugin in session.config.pluginmanager.get_plugins():
             # It takes the number of tests from the items, which only an import would give us.
@@ -108,6 +120,7 @@ class Reporter:
                     if isinstance(report, pytest.CollectReport):
                         config.hook.pytest_collectreport(report=report)
                     else:
+                        note_earlier_attempts(report, result)
                         config.hook.pytest_runtest_logreport(report=report)
         return True
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sys
 import time
 from typing import Any
 
@@ -12,6 +13,7 @@ from _jaxstack_collection import Collection
 from _jaxstack_loaded import LoadedFiles
 from _jaxstack_options import WorkerOptions
 from _jaxstack_outcomes import shorten, summarize
+from _jaxstack_xdist import WorkerRole
 
 # After this long, the rest of a batch goes back, so that an idle worker can have it.
 BATCH_SECONDS = 0.25
@@ -29,8 +31,10 @@ def capture_descriptors(config: pytest.Config) -> list[int]:
 
 
 class Worker:
-    def __init__(self, channel: Channel, options: WorkerOptions, collection: Collection) -> None:
-        self.channel, self.options, self.collection = channel, options, collection
+    def __init__(
+        self, channel: Channel, options: WorkerOptions, collection: Collection, role: WorkerRole
+    ) -> None:
+        self.channel, self.options, self.collection, self.role = channel, options, collection, role
         self.loaded = LoadedFiles()
         self.reports: list[pytest.TestReport] = []
         self.items: list[pytest.Item] = []
@@ -84,7 +88,7 @@ class Worker:
         result = summarize(self.reports) | {"seconds": self.clock() - start}
         if item.user_properties:
             result["properties"] = [[str(key), str(value)] for key, value in item.user_properties]
-        if self.options.has_reporter:
+        if self.options.has_reporter or self.role.has_controller:
             result["reports"] = self.serialize(
                 [
                     config.hook.pytest_report_to_serializable(config=config, report=report)
@@ -130,6 +134,8 @@ class Worker:
             captures=capture_descriptors(session.config),
             loaded=[*self.loaded.new(), str(session.config.inipath or ""), *self.collection.names],
             has_reporter=self.options.has_reporter,
+            import_path=[os.path.abspath(folder) for folder in sys.path],
+            identity=self.options.identity,
             last_failed=self.options.take_last_failed(session.config),
             **self.options.taken_over,
         )

@@ -3,6 +3,7 @@
 #include "install/environment.h"
 #include "loop/launch.h"
 #include "testing/report_files.h"
+#include "testing/shards.h"
 #include "testing/workspace_tests.h"
 
 namespace jaxstack {
@@ -47,6 +48,7 @@ TestRequest read_test_flags(const Invocation& call) {
           : "logs";
   request.folder =
       resolve_path(fs::current_path(), call.has("--report-dir") ? call.one("--report-dir") : usual);
+  request.known_failures = call.has("--report-dir") ? request.folder : fs::current_path() / "logs";
   return request;
 }
 
@@ -91,14 +93,16 @@ Exit run_test(const Invocation& call) {
                         "for example: jaxstack test --merge logs/shard-*");
     const std::vector<fs::path> shards(paths.begin(), paths.end());
     if (call.runner().skips("write the reports into " + request.folder.string())) {
-      TestReport::merge(shards, {});
+      merge_shards(shards, {});
       return Exit::done;
     }
     make_ignored_folder(request.folder);
     // It lasts for as long as it is open.
     const auto spool = std::make_shared<const File>(File::create(request.folder / ".spool", 0600));
     fs::remove(spool->path());
-    const TestReport report = TestReport::merge(shards, spool);
+    TestReport report = merge_shards(shards, spool);
+    KnownFailures(request.folder, call.runner().console())
+        .settle(report, Collected::from_results(report), false);
     write_report_files(report, request.folder, request.junit);
     return show_test_report(call, report, old, request.folder);
   }
@@ -145,9 +149,9 @@ Subcommand test_command() {
         .help = "Use at most this many GPUs",
         .aliases = "--max-gpus"},
        {"--timeout", "SECONDS", "For each test; 900 by default, 0 for none"},
-       {"--reruns", "N", "Try a failed test this many more times"},
+       {"--reruns", "N", "Try a test that fails, crashes or hangs this many more times"},
        {"--compile-cache", "", "Share JAX's compiled programs between workers and runs"},
-       {"--last-failed", "", "Run only what failed last time"},
+       {"--last-failed", "", "Run only what has failed, and not passed since"},
        {"--resume", "", "Run what an interrupted run did not"},
        {"--test-filter", "LIST", "Only the files with one of these in their name"},
        {.name = "--skip-list", .value = "FILE", .help = "Tests to leave out", .many = true},

@@ -33,6 +33,35 @@ void show_notes(const TestReport& report) {
     Console::result(fmt::format("{} {}: {}", ids.size(), note, summarize(ids)));
 }
 
+void show_list(const std::string& title, Strings lines) {
+  constexpr std::size_t kMost = 10;
+  const std::size_t count = lines.size();
+  if (count == 0) return;
+  if (count > kMost) {
+    lines.resize(kMost);
+    lines.push_back(fmt::format("and {} more in the report", count - kMost));
+  }
+  Console::result(Console::styled(Style::yellow, fmt::format("{}: {}", title, count)));
+  Console::result("  " + join(lines, "\n  "));
+}
+
+// The failures that do not fail this run.
+void show_other_failures(const TestReport& report) {
+  Strings flaky;
+  for (const TestResult& test : report.tests) {
+    if (test.outcome != "flaky") continue;
+    flaky.push_back(fmt::format("{} ({}): {}", test.id, join(test.earlier, ", "),
+                                test.message.substr(0, test.message.find('\n'))));
+  }
+  show_list("Flaky, passed on a rerun", flaky);
+  const Json& known = report.run.at("known_failures");
+  Strings gone;
+  for (const auto& [id, reason] : known.at("gone").items())
+    gone.push_back(fmt::format("{}: {}", id, reason.get<std::string>()));
+  show_list("Failed before, and now gone", gone);
+  show_list("Failed before, and not passed since", known.at("remaining"));
+}
+
 void show_comparison(const Comparison& comparison) {
   Strings slower;
   for (const auto& [id, before, after] : comparison.slowdowns)
@@ -61,6 +90,7 @@ Exit show_test_report(const Invocation& call, const TestReport& report,
     show_failures(report);
     if (!report.plugin_summary.empty()) Console::result(report.plugin_summary);
     show_notes(report);
+    show_other_failures(report);
     if (comparison) show_comparison(*comparison);
     Console::result(Console::styled(
         report.passed() ? Style::green : Style::red,

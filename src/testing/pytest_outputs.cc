@@ -4,8 +4,9 @@
 
 namespace jaxstack {
 
-std::string run_reporter(const TestSession& session, ResultLog& log, const fs::path& journal) {
-  const Outcome outcome = session.runner.query(session.reporter_command(journal));
+std::string run_reporter(const TestSession& session, ResultLog& log) {
+  const Outcome outcome = session.controller ? session.controller->finish()
+                                             : session.runner.query(session.reporter_command());
   // The reporter puts this character around its plugins' part of pytest's output.
   const Strings parts = split(replace_all(" " + outcome.out, "\x1e", "\x1e "), "\x1e");
   std::string summary = parts.size() < 3 ? "" : trim(parts[parts.size() - 2]);
@@ -15,6 +16,10 @@ std::string run_reporter(const TestSession& session, ResultLog& log, const fs::p
   const std::string said = trim((parts.size() < 3 ? outcome.out : summary) + "\n" + outcome.err);
   TestResult result = {"pytest's reports", "", "error",
                        "pytest failed the run while reporting on it", said};
+  if (session.controller) {
+    result.id = "the controller";
+    result.message = "pytest failed the run there: " + describe_status(outcome.status);
+  }
   for (const std::string& line : split(said, "\n")) {
     if (line.starts_with("FAIL ")) result.message = line.substr(5);
   }
@@ -22,7 +27,7 @@ std::string run_reporter(const TestSession& session, ResultLog& log, const fs::p
   return "";
 }
 
-void update_last_failed(const fs::path& file, const TestReport& report) {
+void update_last_failed(const fs::path& file, const TestReport& report, const Strings& untried) {
   if (file.empty() || access(file.parent_path().c_str(), W_OK) != 0) return;
   Json failed = Json::parse(read_file_if_present(file).value_or(""), nullptr, false);
   if (!failed.is_object()) failed = Json::object();
@@ -32,6 +37,7 @@ void update_last_failed(const fs::path& file, const TestReport& report) {
     failed.erase(test.id);
     if (test.is_failure() && !test.file.empty()) failed[test.id] = true;
   }
+  for (const std::string& id : untried) failed[id] = true;
   write_file(file, to_text(failed));
 }
 

@@ -1,7 +1,8 @@
 #include "testing/report.h"
 
 #include <fstream>
-#include <set>
+
+#include "util/hash.h"
 
 namespace jaxstack {
 namespace {
@@ -40,6 +41,9 @@ bool is_sound(Json run) {
   const auto is_count = [](const Json& n) { return n.is_number_integer() && n > 0 && n < 100'000; };
   const Json types = {{"backend", ""},
                       {"root", ""},
+                      {"partition", ""},
+                      {"identity", Json::object()},
+                      {"code", Json::object()},
                       {"started", 0.0},
                       {"seconds", 0.0},
                       {"complete", false},
@@ -48,11 +52,13 @@ bool is_sound(Json run) {
   for (const auto& [key, example] : types.items()) {
     if (std::string_view(run.value(key, example).type_name()) != example.type_name()) return false;
   }
-  return shard.is_null() ||
-         (shard.is_array() && shard.size() == 2 && is_count(shard[0]) && is_count(shard[1]));
+  return shard.is_null() || (shard.is_array() && shard.size() == 2 && is_count(shard[0]) &&
+                             is_count(shard[1]) && shard[0] <= shard[1]);
 }
 
 }  // namespace
+
+std::string short_digest(std::string_view text) { return sha256(text).substr(0, 16); }
 
 const Strings& test_outcomes() {
   static const Strings outcomes = {"crashed", "timeout", "failed",  "error", "flaky",
@@ -62,6 +68,33 @@ const Strings& test_outcomes() {
 
 bool TestResult::is_failure() const {
   return outcome == "failed" || outcome == "error" || outcome == "crashed" || outcome == "timeout";
+}
+
+bool TestResult::is_worse_than(const TestResult& other) const {
+  const Strings& order = test_outcomes();
+  return std::find(order.begin(), order.end(), outcome) <
+         std::find(order.begin(), order.end(), other.outcome);
+}
+
+TestResult TestResult::after(const TestResult& failure) const {
+  const TestResult before = failure.with_text();
+  TestResult result = *this;
+  result.attempts = before.attempts + attempts;
+  result.earlier = before.earlier;
+  result.earlier.push_back(before.outcome);
+  append(result.earlier, earlier);
+  if (!is_failure()) {
+    result.outcome = outcome == "passed" || outcome == "flaky" ? "flaky" : before.outcome;
+    result.message = before.message;
+    result.details = before.details;
+    result.output = before.output;
+  } else if (!is_death() &&
+             (contains(result.earlier, "crashed") || contains(result.earlier, "timeout"))) {
+    // The stack of a death outlasts every later failure.
+    result.details += fmt::format("\n\nAttempt {} ({}): {}\n{}", before.attempts, before.outcome,
+                                  before.message, before.details);
+  }
+  return result;
 }
 
 void TestResult::leave_text_in(StoredLine line) {
@@ -96,6 +129,7 @@ void to_json(Json& json, const TestResult& result) {
   if (!result.output.empty()) json["output"] = result.output;
   if (!result.markers.empty()) json["markers"] = result.markers;
   if (!result.note.empty()) json["note"] = result.note;
+  if (!result.earlier.empty()) json["earlier"] = result.earlier;
   if (!result.properties.empty()) json["properties"] = result.properties;
 }
 
@@ -113,7 +147,8 @@ void from_json(const Json& json, TestResult& result) {
             json.value("worker", 0),
             json.value("attempts", 1),
             json.value("note", ""),
-            json.value("properties", std::vector<Strings>())};
+            json.value("properties", std::vector<Strings>()),
+            json.value("earlier", Strings())};
 }
 
 TestReport TestReport::load(const fs::path& path, const std::shared_ptr<const File>& spool) {
@@ -146,54 +181,6 @@ TestReport TestReport::load(const fs::path& path, const std::shared_ptr<const Fi
   } catch (const Json::exception&) {
     throw refusal("is not a test report");
   }
-}
-
-TestReport TestReport::merge(const std::vector<fs::path>& paths,
-                             const std::shared_ptr<const File>& spool) {
-  TestReport merged;
-  std::set<int> seen;
-  std::map<std::string, std::size_t> indices;
-  int count = 0;
-  for (const fs::path& path : paths) {
-    TestReport part = load(path, spool);
-    if (!part.run.contains("shard") && !part.run.value("complete", true)) {
-      throw Error(path.string() + " is from a run that has not ended",
-                  "wait for it, or finish it with --resume");
-    }
-    const Json shard = part.run.value("shard", Json());
-    if (!shard.is_array() || (count != 0 && shard.at(1) != count) ||
-        !seen.insert(shard.at(0).get<int>()).second) {
-      throw usage_error(path.string() + " is not another shard of the same run",
-                        "name each report of `--shard I/N` once");
-    }
-    if (count != 0 && part.run["partition"] != merged.run["partition"]) {
-      throw usage_error(path.string() + " is from a shard that divided the tests in another way",
-                        "give every shard the same tests, lists and --durations");
-    }
-    if (count == 0) merged.run = part.run;
-    count = shard.at(1);
-    merged.run["seconds"] =
-        std::max(merged.run.value("seconds", 0.0), part.run.value("seconds", 0.0));
-    merged.run["complete"] =
-        merged.run.value("complete", false) && part.run.value("complete", false);
-    for (const char* key : {"backend", "devices", "receipts"})
-      merged.run["shards"][shard.at(0).dump()][key] = part.run[key];
-    for (TestResult& test : part.tests) {
-      test.device = fmt::format("shard {}: {}", shard.at(0).get<int>(), test.device);
-      // A file that does not import fails in each shard that shares it.
-      if (indices.emplace(test.id, merged.tests.size()).second)
-        merged.tests.push_back(std::move(test));
-    }
-  }
-  merged.run["shard"] = nullptr;
-  merged.run.erase("accepted_by_suite");
-  for (int shard = 1; shard <= count; ++shard) {
-    if (seen.contains(shard)) continue;
-    merged.run["complete"] = false;
-    merged.tests.push_back(
-        {fmt::format("shard {}/{}", shard, count), "", "error", "its report is missing"});
-  }
-  return merged;
 }
 
 std::map<std::string, std::size_t> TestReport::counts() const {

@@ -12,6 +12,13 @@
 namespace jaxstack {
 
 inline constexpr int kTestReportVersion = 1;
+// A worker's message for an argument that names no test.
+inline constexpr const char* kNoSuchTest = "no such test";
+// The entry of `run.identity` for the tests that were collected.
+inline constexpr const char* kCollectionFact = "the tests collected";
+
+// As a report holds them.
+std::string short_digest(std::string_view text);
 
 // A line of JSON in a file.
 struct StoredLine {
@@ -36,11 +43,17 @@ struct TestResult {
   int attempts = 1;
   std::string note = {};                 // Why the runner ran it again.
   std::vector<Strings> properties = {};  // The pairs of `record_property`.
+  Strings earlier = {};                  // The outcome of each failed attempt before the last.
   std::string pytest_reports = {};       // For the journal alone, as JSON.
   StoredLine text = {};                  // If set, where `details` and `output` are.
 
   // Whether this outcome fails the run.
   bool is_failure() const;
+  // Whether Python did not live to report it.
+  bool is_death() const { return outcome == "crashed" || outcome == "timeout"; }
+  bool is_worse_than(const TestResult& other) const;
+  // This result, as the next attempt after that failure. Only a pass makes up for a failure.
+  TestResult after(const TestResult& failure) const;
   // Frees `details` and `output`, which that line of this result holds.
   void leave_text_in(StoredLine line);
   // A copy that has them again.
@@ -63,10 +76,9 @@ struct TestReport {
   // A report folder, its report.json, or upstream's final_compiled_report.json. The tests' details
   // and output are appended to `spool`, or without one dropped.
   static TestReport load(const fs::path& path, const std::shared_ptr<const File>& spool = {});
-  // The shards of one run as one report. It is incomplete if a shard is absent.
-  static TestReport merge(const std::vector<fs::path>& paths,
-                          const std::shared_ptr<const File>& spool);
 
+  // Whether it only stands in for the report of a run that has not ended.
+  bool is_placeholder() const { return !run.contains("shard") && !run.value("complete", true); }
   // The number of tests with each outcome.
   std::map<std::string, std::size_t> counts() const;
   // "2 failed, 40 passed".

@@ -53,6 +53,10 @@ std::string junit_case(const TestResult& test) {
   }
   if (!test.note.empty())
     properties += fmt::format(R"(<property name="note" value="{}"/>)", xml_text(test.note));
+  if (!test.earlier.empty()) {
+    properties +=
+        fmt::format(R"(<property name="earlier" value="{}"/>)", xml_text(join(test.earlier, ", ")));
+  }
   if (!properties.empty()) xml += fmt::format("<properties>{}</properties>", properties);
   if (const std::string element = junit_element(test); !element.empty()) {
     xml += fmt::format(R"(<{0} type="{1}" message="{2}">{3}</{0}>)", element,
@@ -74,6 +78,9 @@ std::string plain_outcome(const TestResult& test) {
 Strings keywords_of(const TestResult& test) {
   Strings keywords = test.markers;
   if (test.outcome != plain_outcome(test)) keywords.push_back(test.outcome);
+  for (const char* death : {"crashed", "timeout"}) {
+    if (test.outcome != death && contains(test.earlier, death)) keywords.emplace_back(death);
+  }
   return keywords;
 }
 

@@ -75,7 +75,7 @@ void ResultLog::replay(const RunIdentity& identity) {
     if (entry.contains("loaded")) {
       for (const auto& [path, signature] : entry.at("loaded").items()) {
         if (signature != size_and_time(path)) throw changed_since(path + " has");
-        loaded_.insert(path);
+        loaded_[path] = signature;
       }
     }
     if (entry.contains("log")) worker_logs_.insert(entry.at("log").get<std::string>());
@@ -123,6 +123,7 @@ void ResultLog::keep(TestResult result, StoredLine line) {
 void ResultLog::record(TestResult result) {
   Json entry = result;
   if (!result.pytest_reports.empty()) entry["reports"] = result.pytest_reports;
+  if (result.is_failure() && on_failure_) on_failure_(result);
   const StoredLine line = write(entry);
   if (result.is_failure() || result.outcome == "flaky") {
     console_.transient("");
@@ -140,9 +141,15 @@ const TestResult* ResultLog::find(const std::string& id) const {
 void ResultLog::note_loaded(const Strings& paths) {
   Json signatures = Json::object();
   for (const std::string& path : paths) {
-    if (loaded_.insert(path).second) signatures[path] = size_and_time(path);
+    if (!loaded_.contains(path)) signatures[path] = loaded_[path] = size_and_time(path);
   }
   if (!signatures.empty()) write({{"loaded", signatures}});
+}
+
+std::map<std::string, bool> ResultLog::loaded_files() const {
+  std::map<std::string, bool> files;
+  for (const auto& [path, signature] : loaded_) files[path] = signature == size_and_time(path);
+  return files;
 }
 
 void ResultLog::note_worker_log(const fs::path& path) {

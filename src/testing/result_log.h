@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -32,6 +33,10 @@ class ResultLog {
   double now() const;
   // A later result of a test replaces the earlier one.
   void record(TestResult result);
+  // It is told of each failure as that is recorded.
+  void on_failure(std::function<void(const TestResult&)> listener) {
+    on_failure_ = std::move(listener);
+  }
   // Null if that test has no result yet.
   const TestResult* find(const std::string& id) const;
   std::size_t failures() const { return failures_; }
@@ -40,6 +45,8 @@ class ResultLog {
 
   // Notes the files of code that the results depend on.
   void note_loaded(const Strings& paths);
+  // Each of them, with whether it is still as it was then.
+  std::map<std::string, bool> loaded_files() const;
   void note_worker_log(const fs::path& path);
 
   // Notes that this many results are still to come.
@@ -63,7 +70,8 @@ class ResultLog {
   double shown_at_ = 0;
   std::vector<TestResult> results_;
   std::map<std::string, std::size_t> indices_;
-  std::set<std::string> loaded_;
+  std::function<void(const TestResult&)> on_failure_;
+  std::map<std::string, std::string> loaded_;  // Sizes and times, by path.
   std::set<std::string> worker_logs_;
   std::size_t expected_ = 0;
   std::size_t failures_ = 0;

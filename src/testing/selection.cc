@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "util/hash.h"
-
 namespace jaxstack {
 namespace {
 
@@ -35,7 +33,29 @@ std::vector<double> estimate_files(const std::vector<TestFile>& files, const Dur
   return sizes;
 }
 
+// The names that `only` has for a file. A folder's failure stands for each file in it.
+std::set<std::string> names_due(const Selection& selection, const TestFile& file) {
+  if (selection.only.empty()) return {""};
+  std::error_code ignored;
+  std::set<std::string> names;
+  for (fs::path path = fs::weakly_canonical(file.path, ignored); path.has_relative_path();
+       path = path.parent_path()) {
+    if (const auto found = selection.only.find(path); found != selection.only.end())
+      names.insert(found->second.begin(), found->second.end());
+  }
+  return names;
+}
+
 }  // namespace
+
+std::string without_addresses(std::string id) {
+  constexpr std::size_t kFewestDigits = 9;
+  for (std::size_t at = id.find("0x"); at != std::string::npos; at = id.find("0x", at + 2)) {
+    const std::size_t end = std::min(id.find_first_not_of("0123456789abcdef", at + 2), id.size());
+    if (end - at - 2 >= kFewestDigits) id.erase(at + 2, end - at - 2);
+  }
+  return id;
+}
 
 Shard Shard::parse(const std::string& text) {
   const Strings parts = split(text, "/ ");
@@ -54,6 +74,8 @@ bool Selection::allows(const TestFile& file) const {
   return !skipped.has_file(file) &&
          (filters.empty() || std::any_of(filters.begin(), filters.end(), is_in_name));
 }
+
+bool Selection::is_due(const TestFile& file) const { return !names_due(*this, file).empty(); }
 
 std::vector<TestFile> Selection::choose_files(std::vector<TestFile> files) {
   std::erase_if(files, [&](const TestFile& file) { return !allows(file); });
@@ -74,27 +96,37 @@ std::vector<TestFile> Selection::choose_files(std::vector<TestFile> files) {
     if (is_split) split_files.insert(files[i].name);
     *lightest += is_split ? 0 : weights[i];
     division += fmt::format("{} {}\n", files[i].name, owner);
-    if ((is_split || owner == shard.index) && (only.empty() || only.contains(files[i].name)))
-      ours.push_back(files[i]);
+    if ((is_split || owner == shard.index) && is_due(files[i])) ours.push_back(files[i]);
   }
-  partition = sha256(division).substr(0, 16);
+  partition = short_digest(division);
   return ours;
 }
 
-std::vector<bool> Selection::choose_tests(const std::string& file, const Strings& ids) const {
+std::vector<bool> Selection::choose_tests(const TestFile& file, const Strings& ids,
+                                          const Collected& collected) const {
   std::vector<bool> chosen(ids.size(), true);
-  if (split_files.contains(file)) {
+  if (split_files.contains(file.name)) {
     // By name, since machines may collect them in different orders.
+    Strings names;
+    for (const std::string& id : ids) names.push_back(without_addresses(id));
     int place = 0;
-    for (const std::size_t i :
-         ordered_by(ids.size(), [&](std::size_t a, std::size_t b) { return ids[a] < ids[b]; })) {
+    for (const std::size_t i : ordered_by(
+             ids.size(), [&](std::size_t a, std::size_t b) { return names[a] < names[b]; })) {
       chosen[i] = place++ % shard.count + 1 == shard.index;
     }
   }
-  const bool takes_all = only.empty() || only.at(file).contains(file);
+  bool takes_all = false;
+  std::set<std::string> due;
+  for (const std::string& name : names_due(*this, file)) {
+    const std::string id = file.name + name;
+    const Strings parts = name.empty() ? Strings() : collected.within(id);
+    // A test that is no longer there may have been renamed.
+    takes_all = takes_all || name.empty() || (parts.empty() && !collected.may_hold(id));
+    due.insert(id);
+    due.insert(parts.begin(), parts.end());
+  }
   for (std::size_t i = 0; i < ids.size(); ++i)
-    chosen[i] =
-        chosen[i] && !skipped.has_test(ids[i]) && (takes_all || only.at(file).contains(ids[i]));
+    chosen[i] = chosen[i] && !skipped.has_test(ids[i]) && (takes_all || due.contains(ids[i]));
   return chosen;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "testing/durations.h"
+#include "testing/known_failures.h"
 #include "testing/test_list.h"
 
 namespace jaxstack {
@@ -27,8 +28,8 @@ struct Selection {
   Shard shard;
   // Shards must agree, so only durations that all of them are given may weigh the files.
   Durations shared_durations;
-  // If not empty: only these, by file. An id that is the file's own stands for all of its tests.
-  std::map<std::string, std::set<std::string>> only;
+  // If not empty: only these, by the path and the name of a KnownFailure.
+  std::map<fs::path, std::set<std::string>> only;
 
   // Set by `choose_files`: those that every shard takes a part of, and a digest of the division.
   std::set<std::string> split_files;
@@ -36,10 +37,16 @@ struct Selection {
 
   // Whether the skip lists and the filters leave it.
   bool allows(const TestFile& file) const;
+  // Whether `only` leaves any of it.
+  bool is_due(const TestFile& file) const;
   // Those of the files whose tests this run is for.
   std::vector<TestFile> choose_files(std::vector<TestFile> files);
   // For each of a file's ids, whether it is to run.
-  std::vector<bool> choose_tests(const std::string& file, const Strings& ids) const;
+  std::vector<bool> choose_tests(const TestFile& file, const Strings& ids,
+                                 const Collected& collected) const;
 };
+
+// An id without the addresses in its parameters, which differ in each process.
+std::string without_addresses(std::string id);
 
 }  // namespace jaxstack

@@ -4,6 +4,7 @@
 #include "testing/pending_report.h"
 #include "testing/pytest_outputs.h"
 #include "testing/report_files.h"
+#include "testing/shards.h"
 #include "testing/worker_pool.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
@@ -14,29 +15,38 @@
 namespace jaxstack {
 namespace {
 
-void choose_last_failures(const Runner& runner, TestRequest& request) {
-  const fs::path kept = request.folder / "workers/last-failed.json";
-  // A resumed run goes by the list that it started with, and not by its own partial report.
-  const bool resumes = request.resume && fs::exists(kept);
-  const TestReport last = TestReport::load(resumes ? kept : request.folder);
-  // What a run did not get to may fail too.
-  // But as with `pytest --lf -x`, one failure is mended after the other.
-  bool is_everything =
-      !last.run.value("complete", true) && !last.run.value("stopped_at_failures", false);
-  TestReport failures = {last.run, {}};
-  for (const TestResult& test : last.tests) {
-    if (!test.is_failure()) continue;
-    failures.tests.push_back(test);
-    is_everything = is_everything || test.file.empty();
-    // What failed without a worker is a class or a file that did not import.
-    request.selection.only[test.file].insert(test.device.empty() ? test.file : test.id);
+// What --last-failed is to run; nothing stands for everything.
+Failures choose_last_failures(const Console& console, const KnownFailures& known,
+                              const fs::path& folder) {
+  const auto everything = [&](const std::string& reason) {
+    console.note(reason + ", so all are run.");
+    return Failures();
+  };
+  if (!known.exists() || fs::exists(folder / "report.json")) {
+    // What a run did not get to may fail too.
+    // But as with `pytest --lf -x`, one failure is mended after the other.
+    const Json last = TestReport::load(folder).run;
+    if (!last.value("complete", true) && !last.value("stopped_at_failures", false))
+      return everything("The last run did not test everything");
   }
-  if (is_everything) request.selection.only.clear();
-  if (request.selection.only.empty()) {
-    runner.console().note(is_everything ? "The last run did not test everything, so all are run."
-                                        : "The last run names no failed test, so all are run.");
+  Failures failures = known.load();
+  for (const KnownFailure& failure : failures) {
+    if (failure.path.empty())
+      return everything(fmt::format("No one test is to blame for `{}`", failure.id));
   }
-  if (!resumes && !runner.dry_run()) write_report_json(failures, kept);
+  std::error_code ignored;
+  std::erase_if(failures,
+                [&](const KnownFailure& failure) { return !fs::exists(failure.path, ignored); });
+  return failures.empty() ? everything("No test is known to fail") : failures;
+}
+
+// The tests' variables whose names match, as digests.
+Variables digests_of_variables(const TestRequest& request, const Strings& patterns) {
+  Variables variables = request.python.env;
+  variables.merge(current_environment());
+  std::erase_if(variables, [&](const auto& entry) { return !matches_any(patterns, entry.first); });
+  for (auto& entry : variables) entry.second = sha256(entry.second);
+  return variables;
 }
 
 RunIdentity identify(const TestRequest& request, const Devices& devices) {
@@ -50,12 +60,24 @@ RunIdentity identify(const TestRequest& request, const Devices& devices) {
                           {{"the Python has", request.python.argv[0]}}};
   for (const Json& receipt : request.receipts)
     identity.subject[fmt::format("the wheel {} has", receipt.value("wheel", ""))] = receipt;
-  Variables variables = request.python.env;
-  variables.merge(current_environment());
-  for (const auto& [name, value] : variables) {
-    if (matches_any({"JAX_*", "XLA_*", "PYTEST_ADDOPTS", "PYTHONPATH", "LD_PRELOAD"}, name))
-      identity.subject[name + " has"] = sha256(value);
-  }
+  for (const auto& [name, digest] : digests_of_variables(
+           request, {"JAX_*", "XLA_*", "PYTEST_ADDOPTS", "PYTHONPATH", "LD_PRELOAD"}))
+    identity.subject[name + " has"] = digest;
+  return identity;
+}
+
+// What all the shards of a run have in common, beside what their workers tell.
+Json identify_shards(const TestRequest& request) {
+  Json identity = {{"--last-failed", request.last_failed},
+                   {"--reruns", request.reruns},
+                   {"--timeout", request.timeout}};
+  for (const Json& receipt : request.receipts)
+    identity["the wheel " + receipt.value("wheel", "")] = receipt.value("libraries", "");
+  // Without those that only fit a run to its machine.
+  for (const auto& [name, digest] : digests_of_variables(
+           request, {"JAX_*", "XLA_*", "PYTHONOPTIMIZE", "PYTHONWARNINGS", "!JAX_PLATFORMS",
+                     "!JAX_COMPILATION_CACHE_DIR", "!JAX_ENABLE_*_XDIST", "!XLA_*CLIENT_*"}))
+    identity["$" + name] = digest.substr(0, 16);
   return identity;
 }
 
@@ -74,62 +96,99 @@ void prune_compile_caches(const fs::path& parent) {
   }
 }
 
-// Runs the suite's tests, and then again those that deserve it.
-void run_suite(TestSession& session, Suite& suite, ResultLog& log,
-               const std::vector<WorkerSpec>& workers, bool shares_gpus, int reruns) {
-  const bool uses_cache = !session.compile_cache.empty();
+// Runs a pool, and then again the tests whose failure may be the runner's doing.
+void run_attempt(TestSession& session, Suite& suite, ResultLog& log, PoolPlan plan) {
   const auto awaits = [&](Retry retry) {
-    return [&session, retry](const std::string& id) {
-      const auto found = session.retries.find(id);
+    return [&session, retry](const CollectedTest& test) {
+      const auto found = session.retries.find(test.id);
       return found != session.retries.end() && found->second == retry;
     };
   };
-  // Each further attempt is in new processes, since a GPU's errors outlast a test.
-  for (int attempt = 1; attempt <= reruns + 1; ++attempt) {
-    const auto is_due = [&](const std::string& id) {
-      const TestResult* result = log.find(id);
-      if (attempt == 1 || result == nullptr) return attempt == 1 && result == nullptr;
-      // A crash is never let off as flaky.
-      return (result->outcome == "failed" || result->outcome == "error") &&
-             result->attempts < attempt;
-    };
-    WorkerPool(session, suite, log, {workers, is_due, shares_gpus, uses_cache}).run();
+  WorkerPool(session, suite, log, plan).run();
+  if (!suite.is_listed()) return;
+  plan.is_due = awaits(Retry::without_cache);
+  plan.uses_cache = false;
+  WorkerPool(session, suite, log, plan).run();
+  // A process keeps the memory that it has once taken. A test that lacks it again stays for the
+  // next round, unless it was its worker's first.
+  plan = {.workers = {plan.workers[0]},
+          .is_due = awaits(Retry::alone),
+          .is_alone = true,
+          .is_rerun = plan.is_rerun};
+  for (std::size_t left = SIZE_MAX; session.retries.size() < left;) {
+    left = session.retries.size();
+    WorkerPool(session, suite, log, plan).run();
+  }
+}
+
+// Runs the suite's tests, and then again those that failed.
+void run_suite(TestSession& session, Suite& suite, ResultLog& log,
+               const std::vector<WorkerSpec>& workers, bool shares_gpus) {
+  const auto run = [&](const IsDue& is_due, bool is_rerun) {
+    run_attempt(session, suite, log,
+                {workers, is_due, shares_gpus, !session.compile_cache.empty(), false, is_rerun});
+  };
+  // --maxfail stops the run only for failures that the reruns leave.
+  for (bool goes_on = true; goes_on;) {
+    run([&](const CollectedTest& test) { return log.find(test.id) == nullptr; }, false);
     if (!suite.is_listed()) return;
-    WorkerPool(session, suite, log, {workers, awaits(Retry::without_cache), shares_gpus}).run();
-    // A process keeps the memory that it has once taken. A test that lacks it again stays for the
-    // next round, unless it was its worker's first.
-    for (std::size_t left = SIZE_MAX; session.retries.size() < left;) {
-      left = session.retries.size();
-      WorkerPool(session, suite, log,
-                 {.workers = {workers[0]}, .is_due = awaits(Retry::alone), .is_alone = true})
-          .run();
+    const bool was_cut_short = session.is_at_most_failures(log.failures());
+    // Each further attempt is in new processes, since a GPU's errors outlast a test.
+    for (int done = 1; done <= std::max(session.reruns, suite.most_reruns()); ++done) {
+      const auto is_due = [&](const CollectedTest& test) {
+        const TestResult* result = log.find(test.id);
+        if (result == nullptr || !result->is_failure()) return false;
+        // pytest-rerunfailures does its own reruns, unless it dies with the test.
+        const int allowed = std::max(session.reruns, result->is_death() ? test.reruns : 0);
+        return result->attempts <= std::min(done, allowed);
+      };
+      run(is_due, true);
     }
+    goes_on = was_cut_short && !session.is_at_most_failures(log.failures());
   }
 }
 
 // Runs everything, and says in the report whether that was all.
-void run_suites(TestSession& session, ResultLog& log, const TestRequest& request,
-                const Devices& devices, TestReport& report) {
+void run_suites(TestSession& session, ResultLog& log, Selection selection, const Devices& devices,
+                TestReport& report) {
   const bool has_several = devices.gpus.size() > 1;
-  Suite suite(request.selection, has_several ? SuitePart::one_gpu : SuitePart::whole, log);
-  Suite multi_gpu(request.selection, SuitePart::all_gpus, log);
+  const bool shares_gpus = !devices.gpus.empty() && devices.workers.size() > devices.gpus.size();
+  std::optional<Suite> suite;
+  std::optional<Suite> multi_gpu;
+  const auto run_first = [&] {
+    suite.emplace(selection, has_several ? SuitePart::one_gpu : SuitePart::whole, log,
+                  session.collected);
+    run_suite(session, *suite, log, devices.workers, shares_gpus);
+  };
   try {
-    const bool shares_gpus = !devices.gpus.empty() && devices.workers.size() > devices.gpus.size();
-    run_suite(session, suite, log, devices.workers, shares_gpus, request.reruns);
-    if (has_several && suite.has_multi_gpu_tests())
-      run_suite(session, multi_gpu, log, {devices.everything}, false, request.reruns);
+    run_first();
+    if (suite->is_empty() && session.avoided.empty() && !selection.only.empty()) {
+      session.runner.console().note("None of these tests is known to fail, so all are run.");
+      selection.only.clear();
+      session.is_accepted = false;
+      run_first();
+    }
+    if (has_several && suite->has_multi_gpu_tests()) {
+      multi_gpu.emplace(selection, SuitePart::all_gpus, log, session.collected);
+      run_suite(session, *multi_gpu, log, {devices.everything}, false);
+    }
   } catch (const Error& error) {
     if (error.status() != Exit::interrupted) throw;
   }
   const bool is_complete =
-      suite.is_complete() && !interrupted() &&
-      (!has_several || !suite.has_multi_gpu_tests() || multi_gpu.is_complete());
-  report.run.update({{"complete", is_complete}, {"partition", suite.partition()}});
+      suite->is_complete() && !interrupted() && (!multi_gpu || multi_gpu->is_complete());
+  report.run.update({{"complete", is_complete}, {"partition", suite->partition()}});
+  if (session.is_shard && suite->is_listed()) {
+    report.run["identity"][kCollectionFact] =
+        suite->collection() + (multi_gpu ? multi_gpu->collection() : "");
+  }
+  // A test may be one that only the other part has.
+  if (has_several && !is_complete) session.collected.is_exhaustive = false;
   if (session.is_accepted && !interrupted()) report.run["accepted_by_suite"] = true;
   if (session.is_at_most_failures(log.failures())) report.run["stopped_at_failures"] = true;
 }
 
-TestSession make_session(const Runner& runner, const TestRequest& request,
+TestSession make_session(const Runner& runner, const TestRequest& request, const Devices& devices,
                          const fs::path& scratch) {
   return {.runner = runner,
           .python = request.python,
@@ -137,7 +196,11 @@ TestSession make_session(const Runner& runner, const TestRequest& request,
           .folder = request.folder / "workers",
           .scratch = scratch,
           .timeout = request.timeout,
+          .reruns = request.reruns,
+          .workers = devices.workers.size(),
           .resumes = request.resume,
+          .is_shard = request.selection.shard.count > 1,
+          .keeps_jax_on_cpu = devices.backend == "cpu",
           .compile_cache = request.compile_cache ? user_cache_folder() / "compiled" : ""};
 }
 
@@ -162,29 +225,45 @@ Json describe_run(const TestRequest& request, const Devices& devices) {
 }  // namespace
 
 TestReport run_tests(const Runner& runner, TestRequest request) {
-  if (!runner.dry_run()) make_ignored_folder(request.folder);
+  if (!runner.dry_run()) {
+    make_ignored_folder(request.known_failures);
+    make_ignored_folder(request.folder);
+  }
   const auto lock = runner.lock(request.folder / "workers/lock");
-  if (request.last_failed) choose_last_failures(runner, request);
-  // JAX's conftest.py would move a worker that it took for xdist's.
-  request.python.env.insert({"PYTEST_XDIST_WORKER", ""});
+  const KnownFailures known(request.known_failures, runner.console());
+  // A resumed run goes by the list that it started with.
+  const KnownFailures started_with(request.folder / "workers", runner.console());
+  const Failures due = !request.last_failed ? Failures()
+                       : request.resume
+                           ? started_with.load()
+                           : choose_last_failures(runner.console(), known, request.folder);
+  for (const KnownFailure& failure : due) request.selection.only[failure.path].insert(failure.name);
   const Devices devices = Devices::find(runner, request.python, request.devices);
-  if (request.devices.backend == "cpu") request.python.env["JAX_PLATFORMS"] = "cpu";
   const ScratchFolder scratch;
-  TestSession session = make_session(runner, request, scratch.path());
+  TestSession session = make_session(runner, request, devices, scratch.path());
   if (runner.skips("start these workers")) {
-    for (const WorkerSpec& spec : devices.workers)
-      runner.run(session.worker_command(spec, "worker", devices.workers.size(), true));
+    for (std::size_t i = 0; i < devices.workers.size(); ++i)
+      runner.run(session.worker_command(devices.workers[i], "worker", i, true));
     return {};
   }
-  const fs::path journal = session.folder / "journal.jsonl";
-  ResultLog log(runner.console(), journal, identify(request, devices), request.resume);
+  ResultLog log(runner.console(), session.journal(), identify(request, devices), request.resume);
   session.hash_seed = hash_seed(request, log);
   session.write_program();
-  PendingReport pending(request.folder, request.junit);
+  known.create();
   TestReport report = {describe_run(request, devices), {}};
+  log.on_failure(
+      [&](const TestResult& failure) { known.add(failure, session.collected, report.run); });
+  PendingReport pending(request.folder, request.junit);
   const GpuCheck gpu_check(devices, request.python, session.scratch);
-  session.before_tests = [&] {
+  std::string tracked_files;
+  const auto replace_old_run = [&] {
+    if (request.last_failed) started_with.save(due);
     log.replace_old_run();
+  };
+  session.before_tests = [&] {
+    replace_old_run();
+    if (session.is_shard && session.setup)
+      tracked_files = tracked_files_digest(runner, session.setup->root);
     if (request.junit.empty() && session.setup && !session.setup->junit.empty())
       pending.add_junit(request.junit = request.python.cwd / session.setup->junit);
     pending.confirm();
@@ -194,25 +273,32 @@ TestReport run_tests(const Runner& runner, TestRequest request) {
                                       descriptions.empty() ? "the CPU" : join(descriptions, "; ")));
   };
   try {
-    run_suites(session, log, request, devices, report);
+    run_suites(session, log, request.selection, devices, report);
   } catch (const Error& error) {
     if (error.status() == Exit::usage) pending.withdraw();
     throw;
   }
-  log.replace_old_run();
+  replace_old_run();
   pending.confirm();
   if (const std::string failure = interrupted() ? "" : gpu_check.failure(); !failure.empty())
     log.record({"start-up on the GPUs", "", "error", failure});
 
   const PytestSetup setup = session.setup.value_or(PytestSetup());
-  if (setup.has_reporter && !interrupted())
-    report.plugin_summary = run_reporter(session, log, journal);
+  if ((setup.has_reporter || session.controller) && !interrupted())
+    report.plugin_summary = run_reporter(session, log);
+  if (session.is_shard && session.setup && !interrupted()) {
+    report.run["identity"].update(identify_shards(request));
+    report.run["identity"].update(setup.identity);
+    report.run["code"] = describe_code(log, setup);
+    if (!tracked_files.empty()) report.run["code"]["the files in git"] = tracked_files;
+  }
   report.run.update({{"root", setup.root}, {"seconds", log.now()}});
   report.tests = log.take_results();
   std::stable_sort(report.tests.begin(), report.tests.end(),
                    [](const TestResult& a, const TestResult& b) { return a.file < b.file; });
+  const Settlement settlement = known.settle(report, session.collected, request.last_failed);
   write_report_files(report, request.folder, request.junit);
-  update_last_failed(setup.last_failed, report);
+  update_last_failed(setup.last_failed, report, settlement.untried);
   if (session.setup && !interrupted()) Durations::record(setup.root, report, runner.console());
   if (request.compile_cache) prune_compile_caches(session.compile_cache);
   return report;

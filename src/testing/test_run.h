@@ -19,7 +19,8 @@ struct TestRequest {
   bool last_failed = false;
   bool resume = false;
   bool compile_cache = false;
-  fs::path folder;  // Of the reports.
+  fs::path folder;          // Of the reports.
+  fs::path known_failures;  // Their folder, which shards may share.
   fs::path junit;
   Json receipts = Json::array();
 };

@@ -5,7 +5,9 @@
 #include <set>
 #include <string>
 
+#include "testing/controller.h"
 #include "testing/devices.h"
+#include "testing/known_failures.h"
 #include "testing/retry.h"
 
 namespace jaxstack {
@@ -21,6 +23,8 @@ struct PytestSetup {
   fs::path junit = {};
   fs::path last_failed = {};  // The file of `pytest --lf`; empty without a cache.
   bool has_reporter = false;  // Whether a plugin reports on the whole run.
+  Strings import_path = {};
+  Json identity = Json::object();  // For a shard: digests of the options and the packages.
 };
 
 // What all the pools of a run share.
@@ -32,13 +36,21 @@ struct TestSession {
   // For their program and what they hand over. In the project, coverage would count that program.
   fs::path scratch;
   double timeout = 0;
+  int reruns = 0;
+  std::size_t workers = 1;  // In the largest pool.
   bool resumes = false;
+  bool is_shard = false;
+  bool keeps_jax_on_cpu = false;
   std::string hash_seed = {};   // Empty if the user has set one.
   fs::path compile_cache = {};  // Empty for none.
   // Called once, when pytest has accepted its arguments and before any test.
   std::function<void()> before_tests = {};
 
   std::optional<PytestSetup> setup = {};
+  Collected collected = {};
+  std::unique_ptr<Controller> controller = {};
+  // Deaths before any test that --reruns has given another try, by id.
+  std::map<std::string, TestResult> retried_starts = {};
   std::set<std::string> avoided = {};         // Files and folders whose import kills Python.
   std::map<std::string, Retry> retries = {};  // By test.
   int started_workers = 0;
@@ -52,11 +64,13 @@ struct TestSession {
   }
   // Puts the workers' program into `scratch`.
   void write_program() const;
-  // The command of one worker in a pool of that size.
-  Command worker_command(const WorkerSpec& spec, const std::string& name, std::size_t workers,
+  fs::path journal() const { return folder / "journal.jsonl"; }
+  // The command of the worker in that place of its pool.
+  Command worker_command(const WorkerSpec& spec, const std::string& name, std::size_t place,
                          bool uses_cache) const;
-  // The command that replays this journal to the plugins that report on the whole run.
-  Command reporter_command(const fs::path& journal) const;
+  Command controller_command() const;
+  // The command that replays the journal to the plugins that report on the whole run.
+  Command reporter_command() const;
 };
 
 }  // namespace jaxstack

@@ -5,22 +5,6 @@
 #include "testing/worker_pool.h"
 
 namespace jaxstack {
-namespace {
-
-// Only a pass makes up for a failure, and what failed is still worth reading.
-TestResult after_failure(const TestResult& earlier, TestResult result) {
-  if (!result.is_failure()) {
-    const TestResult failure = earlier.with_text();
-    result.outcome = result.outcome == "passed" ? "flaky" : failure.outcome;
-    result.message = failure.message;
-    result.details = failure.details;
-    result.output = failure.output;
-  }
-  result.attempts = earlier.attempts + 1;
-  return result;
-}
-
-}  // namespace
 
 void WorkerPool::record_next_test(std::size_t index, TestResult result) {
   Slot& slot = slots_[index];
@@ -33,7 +17,7 @@ void WorkerPool::record_next_test(std::size_t index, TestResult result) {
     return;
   }
   if (const TestResult* earlier = log_.find(test.id); earlier != nullptr && earlier->is_failure())
-    result = after_failure(*earlier, std::move(result));
+    result = result.after(*earlier);
   if (const auto retry = session_.retries.extract(test.id))
     result.note = retry_note(retry.mapped());
   result.id = test.id;
@@ -73,8 +57,9 @@ void WorkerPool::handle_ready(Slot& slot, const Json& event) {
   }
   if (!session_.setup) {
     const auto path = [&](const char* key) { return fs::path(event.at(key).get<std::string>()); };
-    session_.setup = {path("root"), event.at("maxfail"), path("junit"), path("last_failed"),
-                      event.at("has_reporter")};
+    session_.setup = {path("root"),        event.at("maxfail"),      path("junit"),
+                      path("last_failed"), event.at("has_reporter"), event.at("import_path"),
+                      event.at("identity")};
     session_.before_tests();
   }
   const auto [positions, is_new] = positions_.try_emplace(event.at("digest"));
@@ -96,6 +81,17 @@ void WorkerPool::handle_ready(Slot& slot, const Json& event) {
   for (Slot& other : slots_) {
     if (is_new && other.phase == Phase::collecting) other.since = log_.now();
   }
+}
+
+void WorkerPool::provide_controller(const Slot& slot) {
+  if (!session_.controller) {
+    const fs::path log = session_.folder / "controller.log";
+    log_.note_worker_log(log);
+    session_.controller = std::make_unique<Controller>(
+        session_.runner, session_.controller_command(), log, session_.timeout);
+    for (Slot& other : slots_) other.since = log_.now();
+  }
+  slot.worker->send({{"is_there", session_.controller->is_there()}});
 }
 
 // After `pytest.exit`, or a plugin's request to stop.
@@ -133,8 +129,11 @@ void WorkerPool::handle(std::size_t index, const Json& event) {
   } else if (kind == "enter") {
     slot.importing = event;
     const TestFile file = {event.at("name"), event.at("path").get<std::string>()};
+    session_.collected.paths[file.name] = file.path;
     slot.worker->send({{"collect", !session_.avoided.contains(file.path) &&
                                        (!event.value("is_file", true) || suite_.wants(file))}});
+  } else if (kind == "wants_controller") {
+    provide_controller(slot);
   } else if (kind == "collected") {
     slot.importing = nullptr;
   } else if (kind == "ready") {
@@ -148,6 +147,25 @@ void WorkerPool::handle(std::size_t index, const Json& event) {
   } else if (kind == "ended") {
     slot.ending = event;
     if (slot.phase == Phase::finishing) slot.phase = Phase::exiting;
+  }
+}
+
+// Whether a death before any test gets another try. If not, `end` tells of the earlier tries too.
+bool WorkerPool::retry_start(TestResult& end) {
+  if (const auto earlier = session_.retried_starts.extract(end.id))
+    end = end.after(earlier.mapped());
+  if (!end.is_death() || end.attempts > session_.reruns || log_.find(end.id) != nullptr)
+    return false;
+  session_.runner.console().note(fmt::format("{} {}: {}", upper(end.outcome), end.id, end.message));
+  session_.retried_starts[end.id] = end;
+  return true;
+}
+
+void WorkerPool::record_retried_starts() {
+  for (const auto& [id, death] : std::exchange(session_.retried_starts, {})) {
+    const TestResult* last = log_.find(id);
+    TestResult result = last != nullptr ? last->with_text() : TestResult{id, death.file, "passed"};
+    log_.record(suite_.is_listed() ? result.after(death) : death);
   }
 }
 
@@ -172,15 +190,17 @@ void WorkerPool::handle_failed_collection(Slot& slot, TestResult end) {
     return;
   }
   // Once the tests are listed, every worker must import the same.
-  if (slot.importing.is_null() || !slot.ending.is_null() || schedule_) {
-    end.id = "start-up on " + slot.spec.device;
+  const bool is_start_up = slot.importing.is_null() || !slot.ending.is_null() || schedule_;
+  end.id = is_start_up ? "start-up on " + slot.spec.device
+                       : slot.importing.at("name").get<std::string>();
+  if (!is_start_up && slot.importing.at("is_file")) {
+    end.file = end.id;
+    end.message += ", while importing this file";
+  }
+  if (retry_start(end)) return;
+  if (is_start_up) {
     slot.is_retired = true;
   } else {
-    end.id = slot.importing.at("name");
-    if (slot.importing.at("is_file")) {
-      end.file = end.id;
-      end.message += ", while importing this file";
-    }
     session_.avoided.insert(slot.importing.at("path").get<std::string>());
     for (Slot& other : slots_) {
       if (&other != &slot && other.phase == Phase::collecting) other = {other.spec};

@@ -28,7 +28,7 @@ WorkerPool::WorkerPool(TestSession& session, Suite& suite, ResultLog& log, PoolP
 }
 
 bool WorkerPool::is_stopped() const {
-  return session_.is_stopped || session_.is_at_most_failures(log_.failures());
+  return session_.is_stopped || (!plan_.is_rerun && session_.is_at_most_failures(log_.failures()));
 }
 
 void WorkerPool::run() {
@@ -41,13 +41,14 @@ void WorkerPool::run() {
     wait();
     log_.show_progress();
   }
+  record_retried_starts();
   session_.runner.console().transient("");
 }
 
 void WorkerPool::dispatch() {
   const auto has_work = [&] { return !is_stopped() && (!schedule_ || schedule_->has_work()); };
   for (std::size_t i = 0; i < slots_.size(); ++i) {
-    if (slots_[i].phase == Phase::gone && !slots_[i].is_retired && has_work()) start(slots_[i]);
+    if (slots_[i].phase == Phase::gone && !slots_[i].is_retired && has_work()) start(i);
     if (slots_[i].phase == Phase::idle && !is_stopped()) assign(i);
   }
   // A worker may yet hand back tests.
@@ -66,12 +67,12 @@ void WorkerPool::dispatch() {
   }
 }
 
-void WorkerPool::start(Slot& slot) {
+void WorkerPool::start(std::size_t index) {
+  Slot& slot = slots_[index];
   const std::string name = fmt::format("worker-{}", session_.started_workers++);
   const fs::path log = session_.folder / (name + ".log");
   log_.note_worker_log(log);
-  const Command command =
-      session_.worker_command(slot.spec, name, plan_.workers.size(), plan_.uses_cache);
+  const Command command = session_.worker_command(slot.spec, name, index, plan_.uses_cache);
   slot = {slot.spec, name, std::make_unique<Worker>(session_.runner, command, log),
           Phase::collecting, log_.now()};
 }

@@ -13,11 +13,13 @@ namespace jaxstack {
 // What one pool is for.
 struct PoolPlan {
   std::vector<WorkerSpec> workers;
-  std::function<bool(const std::string& id)> is_due;
+  IsDue is_due;
   bool shares_gpus = false;
   bool uses_cache = false;
   // Whether it is for tests that lacked GPU memory.
   bool is_alone = false;
+  // Whether it is for tests that have failed. Those do not yet count towards --maxfail.
+  bool is_rerun = false;
 };
 
 // One set of workers, kept going until their tests are done. A worker that dies is replaced, and
@@ -59,7 +61,7 @@ class WorkerPool {
   bool is_stopped() const;
   // Starts workers, gives idle ones work, and dismisses them when none is left.
   void dispatch();
-  void start(Slot& slot);
+  void start(std::size_t index);
   void assign(std::size_t index);
   void wait();
   void watch_clock(Slot& slot);
@@ -67,10 +69,13 @@ class WorkerPool {
   // In worker_events.cc.
   void handle(std::size_t index, const Json& event);
   void handle_ready(Slot& slot, const Json& event);
+  void provide_controller(const Slot& slot);
   void handle_stop(std::size_t index, const Json& event);
   void handle_end(std::size_t index);
   void handle_failed_collection(Slot& slot, TestResult end);
   void handle_end_of_session(const Slot& slot, TestResult end);
+  bool retry_start(TestResult& end);
+  void record_retried_starts();
   bool may_retire(const Slot& slot, const TestResult& failure) const;
   void record_next_test(std::size_t index, TestResult result);
   void blame_last_test(std::size_t index, const TestResult& problem);

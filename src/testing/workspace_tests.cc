@@ -55,12 +55,17 @@ Json describe_receipts(const Runner& runner, const Workspace& workspace) {
                          {"commit", source.commit},
                          {"uncommitted", keys_of(source.changes)}});
     }
+    std::string libraries;
+    for (const auto& [path, digest] : status.receipt->contents()) {
+      if (status.receipt->in_payload(path)) libraries += fmt::format("{} {}\n", path, digest);
+    }
     receipts.push_back({{"wheel", status.wheel->name},
                         {"state", name_of(status.state)},
                         {"distribution", status.receipt->distribution},
                         {"version", status.receipt->distribution_version},
                         {"profile", status.receipt->provenance.variant.profile},
                         {"installed_at", status.receipt->installed_at},
+                        {"libraries", short_digest(libraries)},
                         {"hot", hot_libraries_json(status.receipt->provenance)},
                         {"prebuilt", published_base_json(status.receipt->provenance)},
                         {"sources", sources}});
