@@ -29,12 +29,33 @@ std::optional<std::ptrdiff_t> next_probe(std::ptrdiff_t good, std::ptrdiff_t bad
   return std::nullopt;
 }
 
+// Where many are skipped, first the two ends of their run, then its widest gaps up to a limit.
+std::optional<std::ptrdiff_t> next_probe_of_long_run(const std::vector<std::ptrdiff_t>& tested) {
+  constexpr std::size_t kMostSamples = 24;
+  const auto gap = [&](std::size_t after) { return tested[after + 1] - tested[after]; };
+  const std::size_t last = tested.size() - 2;
+  std::size_t widest = gap(0) >= gap(last) ? 0 : last;
+  if (gap(widest) == 1 && tested.size() < kMostSamples) {
+    for (std::size_t i = 0; i < last; ++i) widest = gap(i) > gap(widest) ? i : widest;
+  }
+  if (gap(widest) == 1) return std::nullopt;
+  return tested[widest] + gap(widest) / 2;
+}
+
 Suspects halve(const Suspects& start, const Judge& judge) {
   std::ptrdiff_t good = 0;
   std::ptrdiff_t bad = std::ssize(start.moves);
   std::set<std::ptrdiff_t> skipped;
   int skips_in_a_row = 0;
-  while (const std::optional<std::ptrdiff_t> at = next_probe(good, bad, skipped, skips_in_a_row)) {
+  const auto next = [&] {
+    constexpr std::size_t kShortRun = 6;
+    std::vector<std::ptrdiff_t> tested = {good};
+    tested.insert(tested.end(), skipped.upper_bound(good), skipped.lower_bound(bad));
+    tested.push_back(bad);
+    return tested.size() > kShortRun ? next_probe_of_long_run(tested)
+                                     : next_probe(good, bad, skipped, skips_in_a_row);
+  };
+  while (const std::optional<std::ptrdiff_t> at = next()) {
     const Judgement judgement =
         judge(after_moves(start.good, start.moves, *at), static_cast<std::size_t>(bad - good));
     skips_in_a_row = judgement == Judgement::skip ? skips_in_a_row + 1 : 0;
@@ -47,6 +68,10 @@ Suspects halve(const Suspects& start, const Judge& judge) {
 }
 
 }  // namespace
+
+std::string_view name_of(Judgement judgement) {
+  return judgement == Judgement::good ? "good" : judgement == Judgement::bad ? "bad" : "skip";
+}
 
 Revision Revision::parse(const std::string& text) {
   const std::size_t plus = text.find('+');

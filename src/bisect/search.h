@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace jaxstack {
@@ -35,11 +36,14 @@ using Moves = std::vector<Move>;
 // What a test says of a point; `skip` if it cannot tell.
 enum class Judgement : std::uint8_t { good, bad, skip };
 
+// As it is printed.
+std::string_view name_of(Judgement judgement);
+
 // Each source's commits, oldest first, as one history in the order of time. A source keeps its own
 // order where its clock went backwards.
 Moves interleave(const std::vector<Moves>& histories);
 
-// The moves between a good point and a bad one, with nothing testable among them.
+// The moves between a good point and a bad one, among which is the first bad one.
 struct Suspects {
   Point good;
   Moves moves;
@@ -51,7 +55,8 @@ struct Suspects {
 // Gets a point, and how many moves are still suspect.
 using Judge = std::function<Judgement(const Point&, std::size_t)>;
 
-// Narrows the suspects, and asks about no point twice.
+// Narrows the suspects, and asks about no point twice. Of a long run of skipped points it finds the
+// two ends, and only samples the rest.
 Suspects search_history(const Suspects& start, const Judge& judge);
 
 // The same for a merged branch, whose ends are untested. Empty unless the fault shows in it.

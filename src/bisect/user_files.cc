@@ -20,7 +20,7 @@ NamedPath NamedPath::in(const std::string& word, bool is_program) {
 
 UntrackedFiles::UntrackedFiles(const Runner& runner, const fs::path& checkout, const Strings& ends,
                                const std::vector<fs::path>& named)
-    : checkout_(checkout) {
+    : origin_(checkout) {
   const Git git(runner, checkout);
   std::set<fs::path> named_folders;
   for (const fs::path& path : named) {
@@ -59,19 +59,24 @@ UntrackedFiles::UntrackedFiles(const Runner& runner, const fs::path& checkout, c
   }
 }
 
+void UntrackedFiles::keep_in(const fs::path& folder) {
+  copy_into(folder);
+  origin_ = folder;
+}
+
 void UntrackedFiles::copy_into(const fs::path& folder) const {
   // A model's weights are not worth copying at every step.
   constexpr std::uintmax_t kLargestCopy = 64 << 20;
   for (const auto& [path, is_named] : files_) {
     const fs::path target = folder / path;
-    if (!fs::exists(checkout_ / path) || (!is_named && fs::exists(fs::symlink_status(target))))
+    if (!fs::exists(origin_ / path) || (!is_named && fs::exists(fs::symlink_status(target))))
       continue;
     fs::create_directories(target.parent_path());
     fs::remove(target);
-    if (fs::file_size(checkout_ / path) > kLargestCopy) {
-      fs::create_symlink(checkout_ / path, target);
+    if (fs::file_size(origin_ / path) > kLargestCopy) {
+      fs::create_symlink(fs::canonical(origin_ / path), target);
     } else {
-      fs::copy_file(checkout_ / path, target);
+      fs::copy_file(origin_ / path, target);
     }
   }
 }

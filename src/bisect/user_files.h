@@ -28,11 +28,13 @@ class UntrackedFiles {
 
   // Changes when one of the named files does; "" without any.
   const std::string& digest() const { return digest_; }
+  // From now on they are read from copies in this folder, so that the user may go on editing.
+  void keep_in(const fs::path& folder);
   // Where the step has a file of that name, only a named one replaces it.
   void copy_into(const fs::path& folder) const;
 
  private:
-  fs::path checkout_;
+  fs::path origin_;
   std::map<std::string, bool> files_;  // By path from the checkout: whether it was named.
   std::string digest_;
 };

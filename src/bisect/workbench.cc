@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "install/base_python.h"
 #include "install/requirements.h"
 #include "loop/launch.h"
 #include "loop/prepare.h"
@@ -10,6 +11,7 @@
 #include "tools/git.h"
 #include "util/embedded.h"
 #include "util/hash.h"
+#include "util/timings.h"
 #include "wheel/installed.h"
 #include "wheel/wheel_file.h"
 
@@ -23,16 +25,27 @@ Command hookless(const Runner& runner, const fs::path& folder, const Strings& ar
   return Git(runner, folder).command(all);
 }
 
+// One for all steps, since each commit might choose another.
+fs::path python_for_steps(const Runner& runner, const Workspace& workspace) {
+  const std::optional<Python> own = Environment(runner, workspace).find();
+  return own ? own->executable
+             : choose_base_python(runner, workspace, SupportedPythons(workspace)).executable;
+}
+
 }  // namespace
 
 Workbench::Workbench(const Runner& runner, const Workspace& workspace,
-                     const BisectedCheckouts& checkouts, Strings argv,
+                     const BisectedCheckouts& checkouts, StepPlan plan,
                      const std::vector<Point>& ends)
     : runner_(runner),
       workspace_(workspace),
       checkouts_(checkouts),
-      argv_(std::move(argv)),
-      folder_(user_cache_folder() / "bisect" / sha256(workspace.root.string()).substr(0, 12)) {
+      plan_(std::move(plan)),
+      folder_(user_cache_folder() / "bisect" / sha256(workspace.root.string()).substr(0, 12)),
+      python_(python_for_steps(runner, workspace)),
+      user_rc_(read_file_if_present(workspace.bazel_workspace() / ".bazelrc.user")),
+      environment_(folder_ / "venv") {
+  fs::remove_all(folder_ / "untracked");
   add_trees();
   const std::vector<fs::path> named = named_paths();
   for (const auto& [name, tree] : trees_) {
@@ -43,7 +56,9 @@ Workbench::Workbench(const Runner& runner, const Workspace& workspace,
     std::erase_if(own, [&, &folder = tree.folder](const fs::path& path) {
       return relative_inside(counterpart(path), folder).starts_with('/');
     });
-    untracked_.emplace(name, UntrackedFiles(runner, tree.checkout, commits, own));
+    UntrackedFiles files(runner, tree.checkout, commits, own);
+    files.keep_in(folder_ / "untracked" / tree.top.filename());
+    untracked_.emplace(name, std::move(files));
   }
 }
 
@@ -59,27 +74,61 @@ void Workbench::add_trees() {
 
 std::vector<fs::path> Workbench::named_paths() const {
   std::vector<fs::path> paths;
-  for (const std::string& word : argv_) {
-    const fs::path path = NamedPath::in(word, &word == argv_.data()).path;
+  for (const std::string& word : plan_.argv) {
+    const fs::path path = NamedPath::in(word, &word == plan_.argv.data()).path;
     if (!path.empty()) paths.push_back(resolve_path(fs::current_path(), path));
   }
   return paths;
 }
 
 std::string Workbench::digest() const {
-  std::string text;
-  for (const auto& entry : untracked_) text += entry.second.digest();
-  const std::string& profile = value_of<std::string>(workspace_.settings.values, "profile");
-  return text + (profile == "release" ? "" : profile);
+  Json all = {plan_.wheels, plan_.requirements, fs::weakly_canonical(python_),
+              user_rc_.value_or("")};
+  for (const auto& entry : untracked_) all.push_back(entry.second.digest());
+  for (const auto& [key, setting] : workspace_.settings.values) {
+    // How fast a step is built does not change it, and detection may come between two runs.
+    if (!setting.origin.is_default() && setting.origin.kind != Origin::Kind::detected &&
+        !matches_any({"bazel.jobs", "bazel.remote_*", "hot.*", "saved.*"}, key))
+      all.push_back({key, setting.as_typed(key)});
+  }
+  return sha256(to_line(all));
 }
 
-// A jaxlib of the user's own would otherwise come from an index, and hide XLA's commits.
 Strings Workbench::wheels() const {
   Strings names;
   for (const WheelRecipe& wheel : current_->recipe.wheels) {
-    if (wheel.is_default || Receipts(workspace_).load(wheel.name)) names.push_back(wheel.name);
+    if (wheel.is_default || contains(plan_.wheels, wheel.name)) names.push_back(wheel.name);
   }
   return names;
+}
+
+Strings Workbench::built_modules() const {
+  Strings names;
+  for (const std::string& wheel : wheels()) {
+    if (const std::optional<Receipt> receipt = Receipts(*current_).load(wheel))
+      append(names, keys_of(top_level_modules(keys_of(receipt->files))));
+  }
+  return names;
+}
+
+Strings Workbench::modules() const {
+  const std::string& front = current_->recipe.editable.module;
+  return front.empty() ? built_modules() : Strings{front};
+}
+
+Strings Workbench::extra_requirements(const Strings& held) const {
+  const bool runs_tests = std::any_of(plan_.argv.begin(), plan_.argv.end(), [](const auto& word) {
+    return matches_any(
+        {"pytest", "*/pytest", "pytest *", "* pytest", "* pytest *", "*tests/*_test.py*"}, word);
+  });
+  Strings all = runs_tests ? current_->recipe.test_requirements : Strings();
+  append(all, plan_.requirements);
+  for (const std::string& pin : held) {
+    std::erase_if(
+        all, [&](const auto& each) { return requirement_name(each) == requirement_name(pin); });
+    all.push_back(pin);
+  }
+  return all;
 }
 
 void Workbench::check_out(const Tree& tree, const std::string& commit) const {
@@ -103,11 +152,14 @@ void Workbench::check_out(const Tree& tree, const std::string& commit) const {
                  {"worktree", "add", "--force", "--force", "--detach", tree.top, commit}),
         failure);
   }
-  // Ignored files, among them the receipts, stay.
-  runner_.run_or_throw(hookless(runner_, tree.top, {"clean", "--quiet", "--force", "-d"}), failure);
-  // Python would take the last step's bytecode for a file of the same size and second.
-  runner_.run_or_throw(
-      hookless(runner_, tree.top, {"clean", "--quiet", "--force", "-x", "--", "*.pyc"}), failure);
+  // Ignored files go too: what the last command left, and bytecode, which Python would take for
+  // that of a file of the same size and second. Only what jaxstack and Bazel check themselves
+  // stays.
+  Strings clean = {"clean", "--quiet", "--force", "-d", "-x"};
+  for (const char* kept :
+       {".jaxstack", kAspectFolder, "bazel-*", ".jax_configure.bazelrc", "MODULE.bazel.lock"})
+    append(clean, {"--exclude", kept});
+  runner_.run_or_throw(hookless(runner_, tree.top, clean), failure);
 }
 
 // The path in the worktrees for one in a checkout; any other path stays.
@@ -143,16 +195,28 @@ SettingValues Workbench::settings(const Point& point) const {
     if (!untracked_.contains(entry.first))
       values["sources." + entry.first + ".path"] = {trees_.at(entry.first).folder.string(), origin};
   }
-  // The first step's own choice might be too old for a later one.
-  if (const auto python = Environment(runner_, workspace_).find();
-      python && !values.contains("python.executable"))
-    values["python.executable"] = {python->executable.string(), origin};
+  values.try_emplace("python.executable", Setting{python_.string(), origin});
   values["python.venv"] = {(folder_ / "venv").string(), origin};
   values["saved.megabytes"] = {std::int64_t{0}, origin};
   return values;
 }
 
-std::string Workbench::build(const Point& point, const File& log) {
+bool Workbench::refresh(const SettingValues& values, const File& log) const {
+  Strings argv = {fs::canonical("/proc/self/exe"), "-C", current_->root, "refresh", "--no-hot"};
+  append(argv, wheels());
+  for (const auto& [key, setting] : values)
+    argv.push_back(fmt::format("--set={}={}", key, setting.as_typed(key)));
+  const int status = runner_.run({argv}, [&](std::string_view line) {
+    log.write_at(log.size(), std::string(line) + "\n");
+    runner_.console().transient(line);
+  });
+  runner_.console().transient("");
+  if (status == static_cast<int>(Exit::interrupted))
+    throw Error("interrupted", "", Exit::interrupted);
+  return status == 0;
+}
+
+std::string Workbench::build(const Point& point, const Strings& held, const File& log) {
   const auto note = [&](std::string_view line) {
     log.write_at(log.size(), std::string(line) + "\n");
   };
@@ -167,30 +231,28 @@ std::string Workbench::build(const Point& point, const File& log) {
     if (!fs::is_directory(root) || Workspace::find_root(root) != root)
       return "this commit is no workspace";
     current_.emplace(Workspace::find(root, values));
-    if (const auto rc = read_file_if_present(workspace_.bazel_workspace() / ".bazelrc.user"))
-      update_file(current_->bazel_workspace() / ".bazelrc.user", *rc);
+    if (user_rc_) update_file(current_->bazel_workspace() / ".bazelrc.user", *user_rc_);
     for (const PatchSeries& series : PatchSeries::of(runner_, *current_)) {
       if (!point.contains(series.source().name)) continue;
       if (const Strings names = series.names_in(PatchState::conflicting); !names.empty())
         return "a carried patch conflicts: " + join(names, ", ");
       series.write(series.with_missing());
     }
+    environment_.begin(*current_, wheels(), extra_requirements(held));
+    if (!refresh(values, log) ||
+        (environment_.discard_if_wheels_need_others(runner_, *current_) && !refresh(values, log)))
+      return "the build fails";
+    const Runner unheard(runner_.console().verbose() ? runner_.console()
+                                                     : Console(Verbosity::quiet));
+    environment_.finish(unheard, *current_);
   } catch (const Error& error) {
     if (error.status() == Exit::interrupted) throw;
-    return error.what();
+    note(error.what());
+    const std::string line = split(error.what(), "\n").at(0);
+    return line.substr(0, line.find_last_not_of(':') + 1);
   }
-  Strings argv = {fs::canonical("/proc/self/exe"), "-C", root, "refresh", "--no-hot"};
-  append(argv, wheels());
-  for (const auto& [key, setting] : values)
-    argv.push_back(fmt::format("--set={}={}", key, setting.as_typed(key)));
-  const int status = runner_.run({argv}, [&](std::string_view line) {
-    note(line);
-    runner_.console().transient(line);
-  });
-  runner_.console().transient("");
-  if (status == static_cast<int>(Exit::interrupted))
-    throw Error("interrupted", "", Exit::interrupted);
-  if (status != 0) return "the build fails";
+  if (has_lost_editable(runner_, *current_))
+    return "a requirement has put a release in place of this " + current_->recipe.editable.module;
   set_up_witness();
   return bring_the_command_s_files();
 }
@@ -209,12 +271,10 @@ std::string Workbench::bring_the_command_s_files() const {
 void Workbench::set_up_witness() const {
   Strings users = {workspace_.settings.venv};
   for (const auto& entry : untracked_) users.push_back(trees_.at(entry.first).checkout);
-  Strings modules;
+  Strings modules = built_modules();
   if (!editable_checkout(*current_).empty()) modules.push_back(current_->recipe.editable.module);
-  for (const std::string& wheel : wheels()) {
-    if (const std::optional<Receipt> receipt = Receipts(*current_).load(wheel))
-      append(modules, keys_of(top_level_modules(keys_of(receipt->files))));
-  }
+  // A step must run the one that it shows.
+  if (packages().published.contains("jaxlib")) modules.emplace_back("jaxlib");
   const fs::path folder = folder_ / "witness";
   update_file(folder / "sitecustomize.py",
               embedded_folder("runtime/python").at("bisect_witness.py"));
@@ -223,7 +283,7 @@ void Workbench::set_up_witness() const {
   fs::remove(folder / "foreign");
 }
 
-Command Workbench::command() const {
+Command Workbench::start_run() const {
   const fs::path here = fs::current_path();
   const fs::path cwd = fs::is_directory(counterpart(here)) ? counterpart(here) : current_->root;
   // A path stays as it was typed wherever it then leads to the step's counterpart.
@@ -232,7 +292,7 @@ Command Workbench::command() const {
     return resolve_path(cwd, typed) == wanted ? typed : wanted;
   };
   Strings words;
-  for (const std::string& word : argv_) {
+  for (const std::string& word : plan_.argv) {
     const NamedPath named = NamedPath::in(word, words.empty());
     words.push_back(named.path.empty()
                         ? word
@@ -248,6 +308,14 @@ Command Workbench::command() const {
       folders.push_back(each.starts_with(folder_.string()) ? each : for_the_step(each).string());
     command.env[name] = join(folders, ":");
   }
+  // A cached executable would hide a fault of the compiler, or of the Python that calls it. The id
+  // reaches a cache whose folder the command itself names.
+  const fs::path cache = folder_ / "compiled";
+  fs::remove_all(cache);
+  command.env["JAXSTACK_BUILD_ID"] = sha256(std::to_string(wall_clock())).substr(0, 16);
+  if (!environment_variable("JAX_COMPILATION_CACHE_DIR").empty())
+    command.env["JAX_COMPILATION_CACHE_DIR"] = cache;
+  if (!environment_variable("PYTHONPYCACHEPREFIX").empty()) command.env["PYTHONPYCACHEPREFIX"] = "";
   return command;
 }
 
@@ -257,6 +325,11 @@ void Workbench::check_what_ran(const fs::path& log) const {
     throw Error(fmt::format("the command ran code that is not this step's: {}; see {}",
                             summarize({foreign.begin(), foreign.end()}), log.string()),
                 "have it start `python` from PATH, and name no folder of your own checkout inside");
+  }
+  if (has_lost_editable(runner_, *current_)) {
+    throw Error(fmt::format("the command put a release in place of the step's {}; see {}",
+                            current_->recipe.editable.module, log.string()),
+                "have it install nothing that needs another version");
   }
   // Stale is what the command's own files make it.
   for (const WheelStatus& status :
@@ -272,7 +345,8 @@ void Workbench::check_what_ran(const fs::path& log) const {
 
 // It would hold gigabytes for hours, for a folder that is gone. Its outputs stay.
 void Workbench::stop_bazel() const {
-  if (!current_) return;
+  if (!current_ || (wheels().empty() && !fs::is_symlink(current_->bazel_workspace() / "bazel-out")))
+    return;
   // By Bazel workspace, the option that names the server; none for that of a build that failed.
   std::map<fs::path, std::set<Strings>> servers;
   for (const WheelRecipe& wheel : current_->recipe.wheels) {

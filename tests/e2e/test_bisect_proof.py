@@ -77,6 +77,42 @@ def test_code_from_outside_the_step_stops_it(mini, kind):
     assert message in bisect(mini, "start", "HEAD", "python", "-c", program, status=1)
 
 
+def test_a_step_at_which_another_test_fails_is_skipped(mini):
+    commit(mini, "Harmless")
+    commit(mini, "A slip", slip="")
+    commit(mini, "Harmless too")
+    (mini.path / "slip").unlink()
+    commit(mini, "Mend the slip")
+    commit(mini, "The fault", **{"front.py": "ANSWER = 2\n"})
+    commit(mini, "Another number and line", **{"front.py": "\nANSWER = 3.5\n"})
+    (mini.path / "check.py").write_text(
+        "import os, front\n"
+        "def test_answer(): assert front.ANSWER == 1\n"
+        "def test_other(): assert not os.path.exists('slip')\n"
+    )
+    result = bisect(mini, "start", "HEAD", "pytest", "check.py")
+    assert result["culprit"]["subject"] == "The fault"
+    assert any(
+        step["verdict"] == "skip" and "test_other" in step["reason"] for step in result["steps"]
+    )
+
+
+@pytest.mark.slow
+def test_what_one_commit_s_wheel_required_is_gone_at_the_next_step(mini):
+    packer = mini.path / "tools/pack_wheel.py"
+    plain = packer.read_text()
+    assert plain.count("Metadata-Version: 2.1") == 1
+    packer.write_text(
+        plain.replace("Metadata-Version: 2.1", "Metadata-Version: 2.1\\nRequires-Dist: iniconfig")
+    )
+    good = commit(mini, "Require it")
+    packer.write_text(plain)
+    commit(mini, "The fault")
+    result = bisect(mini, good, "HEAD", "python", "-c", "import iniconfig")
+    assert result["culprit"]["subject"] == "The fault"
+    assert result["changed_packages"]["iniconfig"]["bad"] is None
+
+
 @pytest.mark.slow
 def test_a_flaky_command_blames_nobody(mini, tmp_path):
     for number in range(4):

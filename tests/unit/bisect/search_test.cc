@@ -66,6 +66,21 @@ TEST(Search, FindsTheFaultOrTheRangeThatHidesIt) {
   }
 }
 
+TEST(Search, ALongRunOfSkipsIsBoundedExactlyAndNotTriedWhole) {
+  Suspects start = {{{"a", "0"}}, {}};
+  for (int commit = 1; commit <= 1000; ++commit)
+    start.moves.push_back({"a", std::to_string(commit)});
+  int asked = 0;
+  const Suspects left = search_history(start, [&](const Point& point, std::size_t) {
+    ++asked;
+    const int commit = std::stoi(point.at("a"));
+    return commit < 130 ? Judgement::good : commit < 900 ? Judgement::skip : Judgement::bad;
+  });
+  EXPECT_EQ(left.moves.front().commit, "130");
+  EXPECT_EQ(left.moves.back().commit, "900");
+  EXPECT_LT(asked, 60);
+}
+
 TEST(Search, ABranchIsBlamedOnlyBetweenAGoodAndABadTest) {
   const Suspects branch = {{{"a", "0"}}, {{"a", "1"}, {"a", "2"}, {"a", "3"}}};
   for (int fault = 0; fault <= 4; ++fault) {
