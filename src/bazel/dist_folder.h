@@ -20,13 +20,13 @@ class DistFolder {
 
   fs::path path() const { return below_.empty() ? workspace_.dist() : workspace_.dist() / below_; }
 
-  // The wheel's file, if it is as jaxstack left it; with `artifacts`, only if it was made from
-  // those.
-  std::optional<fs::path> find(const std::string& wheel,
-                               const Artifacts* artifacts = nullptr) const;
-  // Copies the wheel in, in place of the earlier one, and returns its path.
+  // The wheel's files that are as jaxstack left them: one for each Python and platform.
+  std::vector<fs::path> files_of(const std::string& wheel) const;
+  // The one among them that was made from these.
+  std::optional<fs::path> find(const std::string& wheel, const Artifacts* artifacts) const;
+  // Copies the wheel in, removes the earlier ones that it supersedes, and returns its path.
   fs::path add(const std::string& wheel, const PackedWheel& packed) const;
-  // Removes the wheel's file, unless it has become the user's, and its note.
+  // Removes the wheel's files, but for those that have become the user's, and its note.
   void remove(const std::string& wheel) const;
 
  private:
@@ -37,5 +37,9 @@ class DistFolder {
   const Workspace& workspace_;
   std::string below_;
 };
+
+// Whether the newer wheel is of the same distribution, and serves each Python and platform of the
+// older one. Both are file names.
+bool supersedes(const std::string& newer, const std::string& older);
 
 }  // namespace jaxstack

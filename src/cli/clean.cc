@@ -10,10 +10,12 @@ namespace {
 
 void remove_from_dist(const Runner& runner, const Workspace& workspace, const WheelRecipe& wheel) {
   for (const DistFolder& dist : DistFolder::all(workspace)) {
-    const std::optional<fs::path> file = dist.find(wheel.name);
-    if (!file || runner.skips("remove " + file->string())) continue;
-    dist.remove(wheel.name);
-    runner.console().note("Removed " + relative_inside(*file, workspace.root));
+    std::vector<fs::path> files = dist.files_of(wheel.name);
+    std::erase_if(files,
+                  [&](const fs::path& file) { return runner.skips("remove " + file.string()); });
+    if (!files.empty()) dist.remove(wheel.name);
+    for (const fs::path& file : files)
+      runner.console().note("Removed " + relative_inside(file, workspace.root));
   }
 }
 

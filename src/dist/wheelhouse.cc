@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "bazel/dist_folder.h"
 #include "sources/patches.h"
 #include "util/hash.h"
 
@@ -100,13 +101,18 @@ Json describe_wheels(const std::vector<WheelAudit>& audits) {
 
 void replace_wheelhouse(const fs::path& staged, const fs::path& folder, const fs::path& rescue) {
   const std::map<std::string, std::string> ours = listed_hashes(load_manifest(folder));
+  const std::vector<fs::path> fresh = wheels_in(staged);
   for (const fs::path& entry : list_directory(folder)) {
     const std::string name = entry.filename();
     if (name == "manifest.json" && !ours.empty()) continue;
     const bool is_wheel = entry.extension() == ".whl" && fs::is_regular_file(entry);
     const std::string digest =
         is_wheel || name == "manifest.json" ? sha256_of(File::open(entry)) : "";
-    if (ours.contains(name) && ours.at(name) == digest) continue;
+    const bool is_ours = ours.contains(name) && ours.at(name) == digest;
+    const auto replaces_it = [&](const fs::path& wheel) {
+      return supersedes(wheel.filename(), name);
+    };
+    if (is_ours && std::ranges::any_of(fresh, replaces_it)) continue;
     // Copied, so that the old folder is whole until the swap.
     const fs::path kept = digest.empty() ? staged : rescue / digest.substr(0, 12);
     fs::create_directories(kept);
@@ -114,8 +120,10 @@ void replace_wheelhouse(const fs::path& staged, const fs::path& folder, const fs
              fs::copy_options::recursive | fs::copy_options::copy_symlinks |
                  fs::copy_options::skip_existing);
     if (!digest.empty())
-      Console::warn(fmt::format("{} was not made by `dist wheels`; it is now in {}", entry.string(),
-                                kept.string()));
+      Console::warn(fmt::format(
+          "{} {}; it is now in {}", entry.string(),
+          is_ours ? "has no successor in this release" : "was not made by `dist wheels`",
+          kept.string()));
   }
   if (renameat2(AT_FDCWD, staged.c_str(), AT_FDCWD, folder.c_str(), RENAME_EXCHANGE) == 0) return;
   // There is none yet, or the file system, such as NFS, cannot exchange.

@@ -26,8 +26,8 @@ Json describe_sources(const Runner& runner, const Workspace& workspace, const So
 // For the manifest: each wheel's name, digest and what its audit found.
 Json describe_wheels(const std::vector<WheelAudit>& audits);
 
-// Swaps the staged folder in for `folder` in one step. Files of the user's stay; wheels that the
-// last manifest does not list go to `rescue`.
+// Swaps the staged folder in for `folder` in one step. Files of the user's stay. Wheels that the
+// last manifest does not list, or that no new one supersedes, go to `rescue`.
 void replace_wheelhouse(const fs::path& staged, const fs::path& folder, const fs::path& rescue);
 
 // The manifest of a folder; without one, an empty object. Throws if the wheels are not its own.
