@@ -14,6 +14,17 @@ std::string title_prefix(const Invocation& call) {
   return call.has("--title-prefix") ? call.one("--title-prefix") : SendRequest().title_prefix;
 }
 
+Json undone_json(const SyncResult& result) {
+  Json commits = Json::array();
+  for (const UndoneCommit& each : result.undone) {
+    commits.push_back({{"commit", each.commit.id},
+                       {"subject", each.commit.subject},
+                       {"files", each.files},
+                       {"wholly", each.is_whole}});
+  }
+  return commits;
+}
+
 Exit fork_sync(const Invocation& call, const Fork& fork) {
   const std::string branch = call.has("--branch") ? call.one("--branch") : "ci-upstream-sync";
   if (call.has("--wait") && !call.has("--auto-merge"))
@@ -25,12 +36,18 @@ Exit fork_sync(const Invocation& call, const Fork& fork) {
                              {"branch", branch},
                              {"commit", or_null(result.commit)},
                              {"conflicts", result.conflicts},
+                             {"undone", undone_json(result)},
                              {"pull_request", or_null(result.pull_request)}}));
   } else if (result.new_commits == 0) {
     Console::result(fork.options().trunk + " has all of upstream.");
   } else {
     call.runner().result(trim(fmt::format("{}: {} commits from upstream. {}", branch,
                                           result.new_commits, result.pull_request)));
+  }
+  if (!result.undone.empty()) {
+    Console::warn(
+        "this sync undoes commits of the fork:\n  " + join(result.describe_undone(), "\n  "),
+        "to keep one, cherry-pick it onto " + branch);
   }
   if (result.conflicts.empty()) {
     if (call.has("--auto-merge") && result.pull_number != 0) merge_when_checked(fork, result, wait);

@@ -11,7 +11,7 @@ bool all_hunks(const DownstreamCommit& commit, const std::function<bool(const Hu
 bool upstream_has_file(const DownstreamCommit& commit, const std::string& path) {
   bool has_any = false;
   for (const HunkState& state : commit.hunks) {
-    if (state.path == path && !state.is_surely_upstream()) return false;
+    if (state.path == path && !state.is_upstream()) return false;
     has_any = has_any || state.path == path;
   }
   return has_any;
@@ -23,7 +23,7 @@ bool is_elsewhere_upstream(const DownstreamCommit& commit) {
       std::any_of(commit.hunks.begin(), commit.hunks.end(),
                   [](const HunkState& state) { return state.presence != Presence::present; });
   return has_moved && all_hunks(commit, [](const HunkState& state) {
-           return state.is_surely_upstream() && state.has_added_lines && state.hunk.removed.empty();
+           return state.is_upstream() && state.has_added_lines && state.hunk.removed.empty();
          });
 }
 
@@ -148,6 +148,8 @@ CarryStep CarrySteps::step(const std::string& id, const std::string& tip) const 
   } else {
     result.carried_as = commit_carried(history_, id, picked.tree, tip);
     result.outcome = "carried";
+    if (!ours.namesake.empty() && !all_hunks(ours, std::mem_fn(&HunkState::is_upstream)))
+      result.reason = "upstream has another version of it as " + short_commit(ours.namesake);
     for (const HunkState& state : ours.hunks) {
       if (!state.reverted_by.empty())
         result.reason = "upstream reverted it in " + short_commit(state.reverted_by);

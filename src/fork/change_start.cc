@@ -68,15 +68,13 @@ class TrunkChanges {
   }
 
  private:
-  // A blank line or a bracket could be anybody's.
   static Strings changed_lines(const CommitDiff& diff) {
     Strings lines;
     for (const FileDiff& file : diff.files) {
       for (const DiffHunk& hunk : file.hunks) {
         for (const auto& [sign, text] : {std::pair('-', &hunk.removed), {'+', &hunk.added}}) {
           for (const std::string& line : split(*text, "\n")) {
-            if (line.find_first_not_of("(){}[],;") != std::string::npos)
-              lines.push_back(file.path + '\n' + sign + line);
+            if (is_telling_line(line)) lines.push_back(file.path + '\n' + sign + line);
           }
         }
       }

@@ -1,5 +1,6 @@
 #include "fork/commit_diff.h"
 
+#include "fork/spacing.h"
 #include "patch/line_diff.h"
 
 namespace jaxstack {
@@ -7,36 +8,116 @@ namespace {
 
 constexpr const char* kNoBlob = "0000000000000000000000000000000000000000";
 
-// Appends it with every space left out.
-void append_squeezed(std::string& to, std::string_view text) {
-  std::size_t size = to.size();
-  to.resize(size + text.size());
-  char* const out = to.data();
-  for (const char c : text) {
-    out[size] = c;
-    size += static_cast<std::size_t>(c != ' ' && c != '\t' && c != '\r');
-  }
-  to.resize(size);
-}
-
-void read_hunk_lines(DiffHunk& hunk) {
+// The readers stand at the hunk's start in either version, and go on to its end.
+void read_hunk_lines(DiffHunk& hunk, SpacingReader& old_reader, SpacingReader& new_reader) {
   hunk = {hunk.kind, std::move(hunk.header), std::move(hunk.text)};
-  std::string line;
+  std::string old_line, new_line;
   for (std::string_view rest = hunk.text; !rest.empty();) {
     const std::string_view whole = take_until(rest, '\n');
     const char sign = whole.empty() ? ' ' : whole[0];
     if (sign == '\\') continue;
     const std::string_view content = whole.substr(whole.empty() ? 0 : 1);
-    line = hunk.kind == DiffHunk::Kind::spacing ? content : "";
-    if (hunk.kind == DiffHunk::Kind::lines) append_squeezed(line, content);
-    line += '\n';
-    if (sign == ' ' && hunk.before.empty() && hunk.after.empty()) hunk.leading = line;
-    hunk.trailing = sign == ' ' ? line : "";
-    if (sign != '+') hunk.before += line;
-    if (sign != '-') hunk.after += line;
-    if (sign == '-') hunk.removed += line;
-    if (sign == '+') hunk.added += line;
+    old_line.clear();
+    new_line.clear();
+    if (sign != '+') old_reader.read(content, old_line);
+    if (sign != '-') new_reader.read(content, new_line);
+    if (sign == ' ' && hunk.before.empty() && hunk.after.empty()) hunk.leading = new_line;
+    hunk.trailing = sign == ' ' ? new_line : "";
+    hunk.before += old_line;
+    hunk.after += new_line;
+    if (sign == '-') hunk.removed += old_line;
+    if (sign == '+') hunk.added += new_line;
   }
+}
+
+std::size_t indent_of(std::string_view line) { return line.find_first_not_of(" \t\r"); }
+
+// The lines that a hunk removes or adds, as in the file, but for blank ones.
+std::vector<std::string_view> changed_lines_of(const DiffHunk& hunk) {
+  std::vector<std::string_view> lines;
+  for (std::string_view rest = hunk.text; !rest.empty();) {
+    const std::string_view line = take_until(rest, '\n');
+    if ((line.starts_with('+') || line.starts_with('-')) && visible_size(line) > 1)
+      lines.push_back(line.substr(1));
+  }
+  return lines;
+}
+
+// Whole functions or classes, which take no decorator from the line above and no body from below.
+bool adds_python_definitions(const DiffHunk& hunk, const std::vector<std::string_view>& lines) {
+  bool is_defined = false;
+  for (const std::string_view line : lines) {
+    if (indent_of(line) > hunk.indent) continue;
+    const std::string_view code = line.substr(indent_of(line));
+    is_defined = code.starts_with("def ") || code.starts_with("class ") ||
+                 (is_defined && code.starts_with(')'));
+    if (indent_of(line) < hunk.indent || (!is_defined && !contains("@#)", code.substr(0, 1))))
+      return false;
+  }
+  return is_defined && !trim(hunk.leading).starts_with('@') &&
+         (visible_size(hunk.trailing) == 0 || indent_of(hunk.trailing) <= hunk.indent);
+}
+
+bool opens_or_closes_region(std::string_view line) {
+  return line.starts_with("#if") || line.starts_with("#el") || line.starts_with("#endif") ||
+         line.starts_with("namespace") || (line.starts_with('}') && contains(line, "namespace"));
+}
+
+bool adds_c_function(const DiffHunk& hunk, const std::vector<std::string_view>& lines) {
+  return hunk.indent == 0 && contains(hunk.added, std::string("){") + kSoftBreak) &&
+         lines.back().starts_with('}') && visible_size(lines.back()) == 1 &&
+         std::ranges::count(hunk.added, '{') == std::ranges::count(hunk.added, '}') &&
+         std::ranges::none_of(lines, [](std::string_view line) { return line.starts_with('#'); });
+}
+
+// `above` is the old file up to the hunk's first change.
+void find_scope(DiffHunk& hunk, std::string_view above) {
+  const std::vector<std::string_view> lines = changed_lines_of(hunk);
+  if (lines.empty() || above.empty()) return;
+  hunk.indent = indent_of(lines[0]);
+  hunk.scope = enclosing_lines(above, hunk.indent);
+  if (!hunk.removed.empty()) return;
+  hunk.is_definition = adds_python_definitions(hunk, lines);
+  if (hunk.is_definition || !adds_c_function(hunk, lines)) return;
+  hunk.is_definition = true;
+  while (!above.empty()) {
+    if (const std::string_view line = take_until(above, '\n'); opens_or_closes_region(line))
+      hunk.regions += line;
+  }
+}
+
+std::vector<DiffHunk> line_hunks(const std::string& path, std::string_view before,
+                                 std::string_view after) {
+  std::vector<DiffHunk> hunks;
+  SpacingReader old_reader(path);
+  SpacingReader new_reader = old_reader;
+  std::string_view rest = before;
+  std::ptrdiff_t number = 1;  // Of the first line of `rest`.
+  const auto take_lines = [&](std::ptrdiff_t count) {
+    const std::string_view start = rest;
+    for (; count > 0; --count, ++number) take_until(rest, '\n');
+    return start.substr(0, start.size() - rest.size());
+  };
+  for (UnifiedHunk& lines : diff_lines(before, after)) {
+    const std::string_view kept = take_lines(std::stol(lines.header.substr(4)) - number);
+    const bool are_in_step = old_reader == new_reader;
+    old_reader.skip(kept);
+    if (are_in_step) new_reader = old_reader;
+    if (!are_in_step) new_reader.skip(kept);
+    DiffHunk& hunk = hunks.emplace_back(
+        DiffHunk{.header = std::move(lines.header), .text = std::move(lines.text)});
+    read_hunk_lines(hunk, old_reader, new_reader);
+    if (hunk.before == hunk.after) {
+      hunk.kind = DiffHunk::Kind::spacing;
+      SpacingReader verbatim("");
+      read_hunk_lines(hunk, verbatim, verbatim);
+    }
+    const std::ptrdiff_t context = hunk.leading.empty() ? 0 : 1;
+    take_lines(context);
+    find_scope(hunk, before.substr(0, before.size() - rest.size()));
+    take_lines(std::ranges::count(hunk.before, '\n') - context);
+  }
+  return hunks;
 }
 
 // As git has it.
@@ -46,35 +127,6 @@ bool is_binary(std::string_view content) { return contains(content.substr(0, 800
 bool has_lines_to_compare(const ChangedFile& change) {
   return !change.after.blob.empty() && change.before.blob != change.after.blob &&
          !change.before.is_submodule() && !change.after.is_submodule();
-}
-
-std::vector<DiffHunk> hunks_of(const ChangedFile& change, std::string_view before,
-                               std::string_view after) {
-  std::vector<DiffHunk> hunks;
-  const auto& [path, old_file, new_file] = change;
-  if (!old_file.mode.empty() && !new_file.mode.empty() && old_file.mode != new_file.mode) {
-    hunks.push_back({.kind = DiffHunk::Kind::mode,
-                     .header = "new mode " + new_file.mode,
-                     .before = old_file.mode,
-                     .added = new_file.mode});
-  }
-  if (old_file.blob == new_file.blob) return hunks;
-  if (before == after || is_binary(before) || is_binary(after)) {
-    hunks.push_back({.kind = DiffHunk::Kind::whole_file,
-                     .header = new_file.blob.empty() ? "deleted" : "the whole file",
-                     .before = old_file.blob,
-                     .added = new_file.blob.empty() ? kNoBlob : new_file.blob});
-    return hunks;
-  }
-  for (UnifiedHunk& lines : diff_lines(before, after)) {
-    DiffHunk& hunk = hunks.emplace_back(
-        DiffHunk{.header = std::move(lines.header), .text = std::move(lines.text)});
-    read_hunk_lines(hunk);
-    if (hunk.before != hunk.after) continue;
-    hunk.kind = DiffHunk::Kind::spacing;
-    read_hunk_lines(hunk);
-  }
-  return hunks;
 }
 
 // A change whose two versions are still to be read.
@@ -98,28 +150,74 @@ void compare_versions(const History& history, const std::vector<PendingDiff>& pe
   history.read_blobs(blobs, [&](std::string& content) {
     for (++count; next < pending.size() && ready_after[next] == count; ++next) {
       const auto& [change, result] = pending[next];
-      result->hunks = change->before.blob.empty() ? hunks_of(*change, "", content)
-                                                  : hunks_of(*change, content, previous);
+      result->hunks = change->before.blob.empty() ? diff_file(*change, "", content)
+                                                  : diff_file(*change, content, previous);
     }
     previous.swap(content);
   });
 }
 
-// A formatter may also have broken the lines elsewhere.
-bool same_words(const std::string& left, const std::string& right) {
-  for (std::size_t i = 0, j = 0;; ++i, ++j) {
-    i = left.find_first_not_of('\n', i);
-    j = right.find_first_not_of('\n', j);
-    if (i == std::string::npos || j == std::string::npos) return i == j;
-    if (left[i] != right[j]) return false;
-  }
-}
-
 }  // namespace
 
+std::vector<DiffHunk> diff_file(const ChangedFile& change, std::string_view before,
+                                std::string_view after) {
+  std::vector<DiffHunk> hunks;
+  const auto& [path, old_file, new_file] = change;
+  if (before != after && !is_binary(before) && !is_binary(after)) {
+    hunks = line_hunks(path, before, after);
+  } else if (old_file.blob != new_file.blob) {
+    hunks.push_back({.kind = DiffHunk::Kind::whole_file,
+                     .header = new_file.blob.empty() ? "deleted" : "the whole file",
+                     .before = old_file.blob,
+                     .added = new_file.blob.empty() ? kNoBlob : new_file.blob});
+  }
+  if (old_file.mode.empty()) {
+    for (DiffHunk& hunk : hunks) hunk.new_mode = new_file.mode;
+  } else if (!new_file.mode.empty() && old_file.mode != new_file.mode) {
+    hunks.insert(hunks.begin(), DiffHunk{.kind = DiffHunk::Kind::mode,
+                                         .header = "new mode " + new_file.mode,
+                                         .before = old_file.mode,
+                                         .added = new_file.mode});
+  }
+  return hunks;
+}
+
+Strings enclosing_lines(std::string_view above, std::size_t indent) {
+  Strings lines;
+  while (indent > 0 && !above.empty()) {
+    above.remove_suffix(above.ends_with('\n') ? 1 : 0);
+    const std::string_view line = above.substr(above.rfind('\n') + 1);
+    above.remove_suffix(line.size());
+    const std::size_t own = indent_of(line);
+    // Comments, directives and the ends of long headings stand out without opening a block.
+    if (own >= indent || contains("#/)", line.substr(own, 1))) continue;
+    lines.emplace_back(line);
+    indent = own;
+  }
+  return lines;
+}
+
+bool is_telling_line(std::string_view line) {
+  return std::ranges::any_of(line, [](char c) {
+    return c != kSoftBreak && !contains("(){}[],; \t\r\n", {&c, 1});
+  });
+}
+
+bool DiffHunk::deletes_file() const { return kind == Kind::whole_file && added == kNoBlob; }
+
 bool DiffHunk::same_edit(const DiffHunk& other) const {
-  if (same_words(removed, added)) return removed == other.removed && added == other.added;
-  return same_words(removed, other.removed) && same_words(added, other.added);
+  if (new_mode != other.new_mode || !same_tokens(removed, other.removed) ||
+      !same_tokens(added, other.added))
+    return false;
+  // With kept lines between its changes, it matters on which side of those each one is.
+  const auto inner = [](const DiffHunk& hunk) {
+    return std::string_view(hunk.after)
+        .substr(hunk.leading.size(),
+                hunk.after.size() - hunk.leading.size() - hunk.trailing.size());
+  };
+  if (!same_tokens(inner(*this), inner(other))) return false;
+  // A formatter may have broken the lines elsewhere, unless that is all the change.
+  return !same_tokens(removed, added) || (removed == other.removed && added == other.added);
 }
 
 bool DiffHunk::undoes(const DiffHunk& other) const {
@@ -130,14 +228,14 @@ bool DiffHunk::undoes(const DiffHunk& other) const {
 bool DiffHunk::same_place(const DiffHunk& other) const {
   const bool leads = leading == other.leading;
   const bool trails = trailing == other.trailing;
-  constexpr std::size_t kTelling = 4;  // Longer than `};` and its line feed.
-  return (leads && trails) || (leads && leading.size() >= kTelling) ||
-         (trails && trailing.size() >= kTelling);
+  constexpr std::size_t kTelling = 3;  // Longer than `};`.
+  return (leads && trails) || (leads && visible_size(leading) >= kTelling) ||
+         (trails && visible_size(trailing) >= kTelling);
 }
 
 bool FileDiff::undoes_as_a_whole(const DiffHunk& hunk) const {
   if (hunk.kind != DiffHunk::Kind::whole_file) return hunk.before.empty() && blob.empty();
-  return hunk.added == kNoBlob ? !blob.empty() : blob == hunk.before;
+  return hunk.deletes_file() ? !blob.empty() : blob == hunk.before;
 }
 
 std::string CommitDiff::fingerprint() const {
@@ -173,7 +271,7 @@ CommitDiffs read_commit_diffs(const History& history, const Strings& commits,
         by_path[change.path].push_back({&change, &file});
         ++count;
       } else {
-        file.hunks = hunks_of(change, "", "");
+        file.hunks = diff_file(change, "", "");
       }
     }
   }
@@ -186,13 +284,6 @@ CommitDiffs read_commit_diffs(const History& history, const Strings& commits,
     compare_versions(history, own);
   });
   return all;
-}
-
-std::string searchable(std::string_view content) {
-  std::string text = "\n";
-  append_squeezed(text, content);
-  if (!text.ends_with('\n')) text += '\n';
-  return text;
 }
 
 }  // namespace jaxstack

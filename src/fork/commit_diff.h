@@ -11,8 +11,8 @@
 
 namespace jaxstack {
 
-// One change to a file. The lines that are compared have no white space, unless nothing else
-// differs, and each ends in a line feed, so that a run of them can be found in a text.
+// One change to a file. The lines that are compared are as a SpacingReader leaves them, unless
+// nothing else differs, and each ends in a line feed, so that a run of them can be found in a text.
 struct DiffHunk {
   // For the last two, `before` is the old blob or mode and `added` the new one.
   enum class Kind : std::uint8_t { lines, spacing, whole_file, mode };
@@ -26,7 +26,15 @@ struct DiffHunk {
   std::string added = {};
   std::string leading = {};  // The context at either end.
   std::string trailing = {};
+  std::string new_mode = {};  // Of a file that it makes.
+  // The indentation of the first line that it changes, and the lines above that open its blocks.
+  std::size_t indent = 0;
+  Strings scope = {};
+  // Whether it only adds a function or a class, which means the same anywhere in its scope.
+  bool is_definition = false;
+  std::string regions = {};  // For one in C++, the namespaces and `#if` lines above it.
 
+  bool deletes_file() const;
   // Whether both replace the same lines with the same, wherever that is.
   bool same_edit(const DiffHunk& other) const;
   bool undoes(const DiffHunk& other) const;
@@ -64,7 +72,14 @@ using FileFilter = std::function<bool(const ChangedFile&)>;
 CommitDiffs read_commit_diffs(const History& history, const Strings& commits,
                               const ChangesByCommit& changes, const FileFilter& is_wanted = {});
 
-// A file's content in the form of a hunk's lines, after one line feed.
-std::string searchable(std::string_view content);
+// The hunks of one change, given both contents.
+std::vector<DiffHunk> diff_file(const ChangedFile& change, std::string_view before,
+                                std::string_view after);
+
+// The lines that enclose one of that indentation at the end of `above`, the innermost first.
+Strings enclosing_lines(std::string_view above, std::size_t indent);
+
+// False for a blank line or a bracket, which could be anybody's.
+bool is_telling_line(std::string_view line);
 
 }  // namespace jaxstack

@@ -9,13 +9,24 @@
 namespace jaxstack {
 namespace {
 
-// A namesake's context may differ, but it may also make an edit at fewer places.
-bool has_edit_as_often(const FileDiff& theirs, const DownstreamCommit& ours, const DiffHunk& hunk) {
+// A namesake's context may differ, but it may also make an edit at other places, or at fewer.
+bool namesake_has(const FileDiff& theirs, const DownstreamCommit& ours, const HunkState& state,
+                  const FileText& text) {
+  const DiffHunk& hunk = state.hunk;
   const auto is_same = [&](const DiffHunk& other) { return hunk.same_edit(other); };
-  return std::count_if(theirs.hunks.begin(), theirs.hunks.end(), is_same) >=
-         std::count_if(ours.hunks.begin(), ours.hunks.end(), [&](const HunkState& state) {
-           return state.path == theirs.path && is_same(state.hunk);
-         });
+  const auto is_at_its_place = [&](const DiffHunk& other) {
+    if (!is_same(other)) return false;
+    if (hunk.is_definition && other.is_definition && hunk.scope == other.scope &&
+        hunk.regions == other.regions)
+      return true;
+    return state.presence != Presence::absent && !text.is_elsewhere(hunk, other.scope) &&
+           (hunk.same_place(other) || !hunk.removed.empty());
+  };
+  return std::ranges::any_of(theirs.hunks, is_at_its_place) &&
+         std::ranges::count_if(theirs.hunks, is_same) >=
+             std::ranges::count_if(ours.hunks, [&](const HunkState& each) {
+               return each.path == theirs.path && is_same(each.hunk);
+             });
 }
 
 // Goes through upstream's commits oldest first, so that the last word on a hunk stands.
@@ -25,7 +36,8 @@ void apply_evidence(DownstreamCommit& ours, const std::string& commit, const Com
     const FileDiff* file = find_by_path(diff.files, state.path);
     if (file == nullptr) continue;
     const DiffHunk& hunk = state.hunk;
-    bool takes = commit == ours.namesake && has_edit_as_often(*file, ours, hunk);
+    bool takes =
+        commit == ours.namesake && namesake_has(*file, ours, state, files.text_of(state.path));
     bool undoes = file->undoes_as_a_whole(hunk);
     for (const DiffHunk& other : file->hunks) {
       takes = takes || (hunk.same_edit(other) && files.is_one_place(state.path, hunk, other));
@@ -45,7 +57,7 @@ bool is_in_the_files(const DownstreamCommit& ours) {
 bool needs_a_search(const DownstreamCommit& ours) {
   return std::any_of(ours.hunks.begin(), ours.hunks.end(), [](const HunkState& state) {
     if (state.presence == Presence::absent) return state.has_added_lines || !state.taken_by.empty();
-    return !state.is_surely_upstream();
+    return !state.is_upstream();
   });
 }
 
@@ -102,6 +114,7 @@ class UpstreamComparison {
         apply_evidence(commit, commit.namesake, evidence_.at(commit.namesake), files);
     }
     search_history(files);
+    doubt_deletions(upstream);
     return std::move(commits_);
   }
 
@@ -187,7 +200,7 @@ class UpstreamComparison {
     }
     auto group = groups.begin();
     history_.read_blobs(blobs, [&](const std::string& content) {
-      const FileText ours(content);
+      const FileText ours(group->front()->path, content);
       for (HunkState* state : *group++) {
         const DiffHunk& hunk = state->hunk;
         const int places = ours.count(hunk, hunk.after);
@@ -195,6 +208,31 @@ class UpstreamComparison {
           state->presence = Presence::unknown;
       }
     });
+  }
+
+  // A file that upstream has renamed is gone from its path, and lives on.
+  void doubt_deletions(const std::string& upstream) {
+    std::vector<HunkState*> deletions;
+    for (DownstreamCommit& ours : commits_) {
+      const auto is_new = [](const ChangedFile& change) { return change.before.blob.empty(); };
+      // The commit may make that rename itself.
+      if (std::ranges::any_of(changes_[ours.commit.id], is_new)) continue;
+      for (HunkState& state : ours.hunks) {
+        if (state.hunk.deletes_file() && state.is_upstream()) deletions.push_back(&state);
+      }
+    }
+    if (deletions.empty()) return;
+    const std::string base =
+        trim(history_.git().query({"merge-base", commits_.front().commit.id, upstream}).out);
+    if (base.empty()) return;
+    const Strings records = split(history_.run({"diff-tree", "-r", "-z", "-M", "--name-status",
+                                                "--diff-filter=R", base, upstream}),
+                                  {"\0", 1});
+    for (HunkState* state : deletions) {
+      if (!contains(records, state->path)) continue;
+      state->presence = Presence::absent;
+      state->taken_by.clear();
+    }
   }
 
   void search_history(const UpstreamFiles& files) {
@@ -242,9 +280,13 @@ Standing DownstreamCommit::standing() const {
   const bool is_reverted = std::all_of(hunks.begin(), hunks.end(), [](const HunkState& state) {
     return !state.reverted_by.empty();
   });
+  const bool has_likeness = std::any_of(hunks.begin(), hunks.end(), [](const HunkState& state) {
+    return state.presence == Presence::likely;
+  });
   // A namesake without these hunks is a version that changed in review.
-  return found > 0 || (!namesake.empty() && !is_reverted) ? Standing::partly_upstream
-                                                          : Standing::downstream_only;
+  return found > 0 || has_likeness || (!namesake.empty() && !is_reverted)
+             ? Standing::partly_upstream
+             : Standing::downstream_only;
 }
 
 std::string DownstreamCommit::upstream_commit() const {

@@ -17,11 +17,13 @@ struct HunkState {
   std::string taken_by = {};     // The last commit of upstream that makes this change.
   std::string reverted_by = {};  // A later one that undoes it.
 
-  // Sure enough to leave the hunk out of a release.
-  bool is_surely_upstream() const {
-    return presence == Presence::present || (!taken_by.empty() && reverted_by.empty());
+  // Sure enough to leave the hunk out of a release. Where upstream's file is as before the hunk,
+  // that outranks its history, unless the definition stands elsewhere.
+  bool is_upstream() const {
+    return presence == Presence::present ||
+           (!taken_by.empty() && reverted_by.empty() &&
+            (presence != Presence::absent || (hunk.is_definition && has_added_lines)));
   }
-  bool is_upstream() const { return is_surely_upstream() || presence == Presence::likely; }
 };
 
 enum class Standing : std::uint8_t { downstream_only, partly_upstream, already_upstream };

@@ -9,7 +9,7 @@ namespace jaxstack {
 namespace {
 
 // Part of the key of a kept answer.
-constexpr int kStatusFormat = 2;
+constexpr int kStatusFormat = 3;
 
 Json remaining_hunks(const DownstreamCommit& commit) {
   Json files = Json::array();

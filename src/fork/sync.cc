@@ -75,6 +75,12 @@ std::string sync_body(const Fork& fork, const SyncResult& result, const std::str
       "trunk has these commits.\n\nEach sync updates this pull request, and keeps the commits that "
       "people have pushed to its branch.",
       result.new_commits, upstream);
+  if (!result.undone.empty()) {
+    body += fmt::format(
+        "\n\n## Commits of the fork that this undoes{}To keep one, cherry-pick it onto this "
+        "branch.",
+        markdown_block(result.describe_undone()));
+  }
   if (result.conflicts.empty()) return body;
   return fmt::format(
       "{}\n\n## Conflicts\n\nThese files conflict. Under each are the downstream commits that "
@@ -83,7 +89,22 @@ std::string sync_body(const Fork& fork, const SyncResult& result, const std::str
       markdown_block(result.resolution));
 }
 
+const char* sync_title(const SyncResult& result) {
+  if (!result.conflicts.empty()) return "Sync with upstream (conflicts)";
+  return result.undone.empty() ? "Sync with upstream"
+                               : "Sync with upstream (undoes commits of the fork)";
+}
+
 }  // namespace
+
+Strings SyncResult::describe_undone() const {
+  Strings lines;
+  for (const UndoneCommit& each : undone) {
+    lines.push_back(fmt::format("{} ({}, in {})", each.commit.summary(),
+                                each.is_whole ? "wholly" : "partly", summarize(each.files)));
+  }
+  return lines;
+}
 
 Strings SyncResult::describe_conflicts() const {
   constexpr std::size_t kMostCommits = 5;
@@ -131,6 +152,12 @@ SyncResult sync_fork(const Fork& fork, const std::string& branch) {
     append(conflicts, merge_into(history, result.commit, trunk,
                                  fmt::format("Merge {} into {}", options.trunk, branch)));
   result.conflicts = blame_conflicts(history, conflicts, {trunk, result.commit, "^" + upstream});
+  result.undone = find_undone_commits(
+      history, trunk, upstream,
+      conflicts.empty()
+          ? MergeResult{result.commit, {}}
+          : history.merge(trunk,
+                          history.includes(result.commit, upstream) ? result.commit : upstream));
   if (!conflicts.empty()) {
     const std::string remote = options.remote + "/";
     result.resolution = {shell_join({"git", "fetch", options.remote}),
@@ -146,10 +173,8 @@ SyncResult sync_fork(const Fork& fork, const std::string& branch) {
   }
   fork.push({{branch, old, result.commit}});
   if (!github) return result;
-  const Json pull = github->ensure_pull_request(
-      branch, options.trunk,
-      conflicts.empty() ? "Sync with upstream" : "Sync with upstream (conflicts)",
-      sync_body(fork, result, upstream));
+  const Json pull = github->ensure_pull_request(branch, options.trunk, sync_title(result),
+                                                sync_body(fork, result, upstream));
   if (pull.is_null()) return result;
   result.pull_request = pull.value("html_url", "");
   result.pull_number = pull.value("number", 0);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "fork/fork.h"
+#include "fork/undone.h"
 
 namespace jaxstack {
 
@@ -13,6 +14,7 @@ struct SyncResult {
   std::string commit;           // Of the sync branch.
   // The downstream commits that touch each file in conflict.
   std::map<std::string, Strings> conflicts;
+  std::vector<UndoneCommit> undone;
   Strings resolution;        // The commands.
   std::string pull_request;  // Its URL.
   int pull_number = 0;
@@ -21,6 +23,7 @@ struct SyncResult {
 
   // As lines for people to read.
   Strings describe_conflicts() const;
+  Strings describe_undone() const;
 };
 
 // Brings the mirror up to upstream, merges it with the trunk on `branch`, and keeps one pull

@@ -13,7 +13,7 @@ namespace jaxstack {
 // What a file says of a hunk.
 enum class Presence : std::uint8_t {
   present,
-  likely,   // Its lines are there, but beside others.
+  likely,   // Its lines are there, with its context on one side only.
   absent,   // The place is as it was before the hunk.
   unknown,  // The place has changed, or cannot be told from another.
 };
@@ -21,17 +21,30 @@ enum class Presence : std::uint8_t {
 // A file's content, in which to look for lines as a hunk has them.
 class FileText {
  public:
-  explicit FileText(const std::string& content = "")
-      : exact_("\n" + content + "\n"), squeezed_(searchable(content)) {}
+  FileText() = default;
+  FileText(const std::string& path, const std::string& content);
 
-  // How many places have these lines, up to `most`.
+  // How many places have these lines, up to `most`. Those in another scope than the hunk's do not
+  // count.
   int count(const DiffHunk& hunk, const std::string& lines, int most = INT_MAX) const;
   bool has(const DiffHunk& hunk, const std::string& lines) const {
     return count(hunk, lines, 1) > 0;
   }
 
+  // Whether they are the file's first lines, or its last.
+  bool has_at_edge(const DiffHunk& hunk, const std::string& lines, bool at_start) const;
+  // Whether a scope lacks a block of the hunk's that the file still has. A block that is gone may
+  // only have been renamed.
+  bool is_elsewhere(const DiffHunk& hunk, const Strings& scope) const;
+
  private:
-  std::string exact_, squeezed_;
+  const std::string& form_for(const DiffHunk& hunk) const {
+    return hunk.kind == DiffHunk::Kind::spacing ? exact_ : plain_;
+  }
+  Strings scope_at(std::ptrdiff_t line, std::size_t indent) const;
+
+  // Both have the same lines, after one line feed. The second is a SpacingReader's.
+  std::string exact_ = "\n", plain_ = "\n";
 };
 
 // What one commit of upstream has at some paths.

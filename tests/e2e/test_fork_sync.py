@@ -75,6 +75,34 @@ def test_a_conflict_is_listed_and_its_resolution_is_kept(world):
     assert [("onflict" in p["body"] + p["title"]) for p in world.github.pulls] == [False]
 
 
+def test_the_commits_that_a_clean_sync_undoes_are_named(world):
+    ours, theirs = world.at("rocm-main"), world.upstream
+    whole = ours.commit("Fix one", b=text(l1="one"))
+    ours.commit("Fix two", b=text(l1="one", l10="two", l20="only ours"))
+    ours.commit("Fix three", b=text(l1="one", l10="two", l20="only ours", l28="three"))
+    theirs.commit("Take them", b=text(l1="one", l10="two", l28="three"))
+    ours.git("pull", "--quiet", "--no-rebase", "--no-edit", theirs.path)
+    world.push(ours.rev("HEAD"), "rocm-main")
+    theirs.git("mv", "b", "moved")
+    theirs.commit("Think again", moved=text(l28="three, reworded"))
+
+    done = world.clone("fork", "sync", "--json")
+    undone = json.loads(done.stdout)["undone"]
+    assert [(each["subject"], each["wholly"], each["files"]) for each in undone] == [
+        ("Fix two", False, ["b"]),
+        ("Fix one", True, ["b"]),
+    ]
+    (pull,) = world.github.pulls
+    for said in (done.stderr, pull["body"]):
+        assert f"{whole[:12]} Fix one (wholly, in b)" in said
+    assert "undoes" in pull["title"]
+
+    world.at(SYNC).git("cherry-pick", whole)
+    world.push(ours.rev("HEAD"), SYNC)
+    undone = json.loads(world.clone("fork", "sync", "--json").stdout)["undone"]
+    assert [each["subject"] for each in undone] == ["Fix two"]
+
+
 def test_auto_merge_never_gets_ahead_of_the_checks(world):
     github = world.github
     world.upstream.commit("One", b="b")
@@ -216,12 +244,12 @@ def test_status_names_what_remains(world):
                 env=env,
             )
 
-    both("Spacing", {"c": "char * x = f(a, b);\n"}, {"c": "char* x = f(a,\n    b);\n"})
+    both("Spacing", {"c.cc": "char * x = f(a, b);\n"}, {"c.cc": "char* x = f(a,\n    b);\n"})
     both("Cut in review", {"a": text(l1="taken", l20="left out")}, {"a": text(l1="taken")})
     both("Changed in review", {"d": "our way\n"}, {"d": "their way\n"})
     both("Reverted", {"b": text(l1="a fix")}, {"b": text(l1="a fix")})
     theirs.git("revert", "--no-edit", "HEAD")
-    theirs.commit("Rewrite", c="gone\n", a=text(l1="rewritten"))
+    theirs.commit("Rewrite", a=text(l1="rewritten"), **{"c.cc": "gone\n"})
     world.push(ours.rev("HEAD"), "rocm-main")
     (world.clone.path / "below").mkdir()
     argv = ["-C", "below", "fork", "status", "--upstream", theirs.path]
