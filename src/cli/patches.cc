@@ -56,6 +56,7 @@ Exit change_patches(const Invocation& call, bool apply) {
   const Runner& runner = call.runner();
   const Workspace workspace = call.workspace();
   const auto lock = workspace.lock(runner);
+  finish_patching(runner, workspace);
   const std::vector<PatchSeries> all = PatchSeries::of(runner, workspace, call.all("source"));
   std::vector<FileTree> wanted;
   for (const PatchSeries& series : all) {
@@ -90,6 +91,7 @@ Exit patches_status(const Invocation& call) {
     if (!text.empty() && (names.empty() || contains(names, source.name)))
       Console::warn(text, pin_disagreement_hint(source));
   }
+  for (const PatchSeries& series : all) warn_of_patch_commands(series);
   return show_patches(call, all);
 }
 

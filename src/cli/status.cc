@@ -115,12 +115,16 @@ Json report_unbuilt(const UnbuiltEdits& edits, bool print) {
 
 Json report_astray(const PinnedCheckout& checkout, bool print) {
   if (print) {
-    Console::result(fmt::format("{}: {}\n  {}\n  `jaxstack update` moves it",
-                                Console::styled(Style::bold, checkout.source->name),
+    Console::result(fmt::format("{}: {}\n  {}\n  `{}` moves it",
+                                Console::styled(Style::bold, checkout.name),
                                 Console::styled(Style::yellow, "off its pin"),
-                                checkout.describe_astray()));
+                                checkout.describe_astray(), checkout.cure()));
   }
-  return {{"name", checkout.source->name}, {"path", checkout.path}, {"pin", checkout.pin.commit}};
+  return {{"name", checkout.name},
+          {"path", checkout.path},
+          {"pin", checkout.pin.commit},
+          {"reason", checkout.describe_astray()},
+          {"command", checkout.cure()}};
 }
 
 Exit run_status(const Invocation& call) {
@@ -132,6 +136,8 @@ Exit run_status(const Invocation& call) {
                            : usual_starts();
   auto in_place = std::async(
       std::launch::async, [&] { return read_editable_status(call.runner(), workspace, starts); });
+  auto off_pin =
+      std::async(std::launch::async, [&] { return astray_checkouts(call.runner(), workspace); });
   Json wheels = Json::array();
   Strings to_refresh;
   bool all_current = true;
@@ -157,7 +163,7 @@ Exit run_status(const Invocation& call) {
     all_current = all_current && !edits.are_in_no_wheel;
   }
   Json astray = Json::array();
-  for (const PinnedCheckout& checkout : astray_checkouts(call.runner(), workspace))
+  for (const PinnedCheckout& checkout : off_pin.get())
     astray.push_back(report_astray(checkout, !call.has("--json")));
   if (call.has("--json")) {
     Console::result(to_text({{"editable", editable_json},

@@ -47,7 +47,7 @@ Exit run_update(const Invocation& call) {
   const bool is_json = call.has("--json");
   const Runner runner = is_json && call.has("--dry-run") ? Runner::rehearsal() : call.runner();
   Json sources = Json::array();
-  update(runner, call.workspace(), call.all("source"), call.has("--rebase"),
+  update(runner, call.workspace(), call.all("source"), {call.has("--rebase"), call.has("--back")},
          [&](const CheckoutMove& move) {
            sources.push_back(move_json(move));
            if (!runner.skips(describe_move(move, false)) && !is_json)
@@ -65,6 +65,7 @@ Subcommand update_command() {
           "Move the checkouts to their pins and patches, after a pull or a switch",
           {{.name = "source", .value = "SOURCE", .help = "By default, all", .many = true},
            {"--rebase", "", "Carry your commits and edits over, unless they conflict"},
+           {"--back", "", "Also move a checkout that is merely ahead of its pin"},
            set_option(),
            dry_run_option(),
            json_option()},

@@ -99,7 +99,7 @@ void check_pins(const Runner& runner, const Workspace& workspace, Findings& find
                         "off-pin",
                         each.describe_astray(),
                         {"its checkout is " + each.path.string()},
-                        "jaxstack update"});
+                        each.cure()});
   }
   for (const SourceRecipe& source : workspace.recipe.sources) {
     if (const std::string text = pin_disagreement(workspace, source); !text.empty()) {

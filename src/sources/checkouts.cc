@@ -107,6 +107,7 @@ void check_checkout(const Workspace& workspace, const SourceRecipe& source) {
 void ensure_checkouts(const Runner& runner, const Workspace& workspace, bool again,
                       const std::map<std::string, CloneStart>& starts) {
   warn_of_dormant_pins(runner, workspace, again);
+  finish_patching(runner, workspace);
   std::vector<CloneRequest> requests;
   for (const SourceRecipe& source : workspace.recipe.sources) {
     const fs::path& path = workspace.settings.sources.at(source.name).path;

@@ -43,6 +43,9 @@ PatchSeries::PatchSeries(const Runner& runner, const Workspace& workspace,
     : runner_(&runner), source_(&source), checkout_(std::move(checkout)) {
   const Pin pin = live_pin(workspace, source).value_or(Pin());
   fuzz_ = pin.fuzz();
+  lacks_commands_ =
+      pin.has_patch_commands &&
+      !matches_any(workspace.settings.sources.at(source.name).skip_patches, "patch_cmds");
   patches_ = read_listed_patches(workspace, source, pin);
   files_ = read_patched_files(checkout_, paths());
   classify();
@@ -110,17 +113,43 @@ void PatchSeries::classify() {
     listed.state = entry->state;
     listed.conflict = entry->conflict;
     listed.is_partial = entry->is_partial;
+    // Half way through a journal, the files fit no state.
+    if (listed.state == PatchState::conflicting && has_unfinished_patching(checkout_)) {
+      listed.state = PatchState::missing;
+      listed.conflict.clear();
+    }
     ++entry;
   }
 }
 
+// Whether a file that is renamed may be overwritten before it has its new name.
+bool PatchSeries::reuses_names(const FileTree& wanted) const {
+  const auto is_overwritten = [&](const std::string& path) {
+    return files_.contains(path) && wanted.contains(path) && files_.at(path) != wanted.at(path);
+  };
+  return std::ranges::any_of(patches_, [&](const ListedPatch& listed) {
+    return std::ranges::any_of(listed.patch.files, [&](const FilePatch& file) {
+      return file.renames && (is_overwritten(file.old_path) || is_overwritten(file.new_path));
+    });
+  });
+}
+
 void PatchSeries::write(const FileTree& wanted) const {
+  if (has_unfinished_patching(checkout_) && !runner_->dry_run())
+    throw Error("patching " + checkout_.string() + " was cut short",
+                "run `jaxstack patches apply`");
   remove_staged_files(*runner_, checkout_, paths());
-  write_patched_files(*runner_, checkout_, files_, wanted);
+  write_patched_files(*runner_, checkout_, files_, wanted, reuses_names(wanted));
 }
 
 void PatchSeries::undo_write(const FileTree& written) const {
-  write_patched_files(*runner_, checkout_, written, files_);
+  write_patched_files(*runner_, checkout_, written, files_, reuses_names(written));
+}
+
+void finish_patching(const Runner& runner, const Workspace& workspace) {
+  for (const auto& [name, source] : workspace.settings.sources) {
+    if (!source.path.empty()) finish_patching(runner, source.path);
+  }
 }
 
 void write_all(const std::vector<PatchSeries>& all, const std::vector<FileTree>& wanted) {
@@ -133,7 +162,17 @@ void write_all(const std::vector<PatchSeries>& all, const std::vector<FileTree>&
   }
 }
 
+void warn_of_patch_commands(const PatchSeries& series) {
+  if (!series.lacks_commands()) return;
+  const std::string& source = series.source().name;
+  Console::warn(source + " lacks what the pin's patch_cmds do to the pinned commit",
+                fmt::format("run them in {} if it needs them, then add patch_cmds to the setting "
+                            "sources.{}.skip_patches",
+                            series.checkout().string(), source));
+}
+
 void warn_of_absent_patches(const PatchSeries& series) {
+  warn_of_patch_commands(series);
   const std::string& source = series.source().name;
   if (const Strings missing = series.names_in(PatchState::missing); !missing.empty()) {
     Console::warn(fmt::format("{} lacks patches that the pinned commit gets: {}", source,

@@ -40,6 +40,8 @@ class PatchSeries {
   const fs::path& checkout() const { return checkout_; }
   const std::vector<ListedPatch>& patches() const { return patches_; }
   std::size_t fuzz() const { return fuzz_; }
+  // Whether the pin has `patch_cmds` that the user has not passed over. They are never run here.
+  bool lacks_commands() const { return lacks_commands_; }
   Strings names_in(PatchState state) const;
 
   // The files with the missing patches put in, or the applied ones taken out.
@@ -57,20 +59,28 @@ class PatchSeries {
  private:
   Strings paths() const;
   void classify();
+  bool reuses_names(const FileTree& wanted) const;
 
   const Runner* runner_;
   const SourceRecipe* source_;
   fs::path checkout_;
   std::size_t fuzz_ = 0;
+  bool lacks_commands_ = false;
   std::vector<ListedPatch> patches_;
   FileTree files_;
   PatchSurvey survey_;
 };
+
+// Finishes what a killed write has left in the sources' checkouts. The caller holds the workspace's
+// lock.
+void finish_patching(const Runner& runner, const Workspace& workspace);
 
 // Writes every checkout, or none.
 void write_all(const std::vector<PatchSeries>& all, const std::vector<FileTree>& wanted);
 
 // Warns of each patch that a build from the checkout would lack.
 void warn_of_absent_patches(const PatchSeries& series);
+// The part of that which is about `patch_cmds`.
+void warn_of_patch_commands(const PatchSeries& series);
 
 }  // namespace jaxstack

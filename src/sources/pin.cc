@@ -76,6 +76,7 @@ void read_patch_list(const Listing& listing, const fs::path& bazel_workspace,
                      const fs::path& package, Pin& pin) {
   pin.patch_strip = listing.patch_strip();
   pin.uses_gnu_patch = listing.uses_gnu_patch();
+  pin.has_patch_commands = listing.has_patch_commands();
   try {
     for (const std::string& label : listing.patch_labels())
       pin.patches.push_back(file_of_label(label, bazel_workspace, package));

@@ -22,6 +22,7 @@ struct Pin {
   std::vector<fs::path> patches = {};
   std::size_t patch_strip = 1;
   bool uses_gnu_patch = false;
+  bool has_patch_commands = false;
   std::string unreadable_patches = {};  // Why `patches` is not known; empty if it is.
 
   // The lines of a hunk's context that may differ.

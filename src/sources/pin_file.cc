@@ -105,6 +105,11 @@ std::size_t PinFile::patch_strip() const {
 
 bool PinFile::uses_gnu_patch() const { return value_of("patch_tool").has_value(); }
 
+bool PinFile::has_patch_commands() const {
+  const std::optional<std::size_t> value = value_of("patch_cmds");
+  return value && !(file_.is(*value, "[") && file_.is(*value + 1, "]"));
+}
+
 std::string PinFile::with_patch(const std::string& label, const std::string& repository) const {
   if (const auto list = patch_list()) return file_.with_item(list->first, list->second, label);
   const std::optional<std::size_t> name = rule_named(repository);

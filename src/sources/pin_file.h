@@ -24,6 +24,7 @@ class PinFile {
   std::size_t patch_strip() const;
   // Whether Bazel hands the patches to GNU patch, which allows fuzz.
   bool uses_gnu_patch() const;
+  bool has_patch_commands() const;
 
   // The text with one more patch at the end of the list.
   std::string with_patch(const std::string& label, const std::string& repository) const;

@@ -137,6 +137,8 @@ bool ModuleOverride::uses_gnu_patch() const {
                      [](const std::string& argument) { return !argument.starts_with("-p"); });
 }
 
+bool ModuleOverride::has_patch_commands() const { return has("patch_cmds"); }
+
 std::string ModuleOverride::with_patch(const std::string& label) const {
   const auto with_argument = [](const ModuleOverride& edited, const std::string& argument) {
     // Where buildifier sorts it to.

@@ -31,6 +31,7 @@ class ModuleOverride {
   std::size_t new_patch_strip() const;
   // Whether Bazel hands the patches to GNU patch, which allows fuzz.
   bool uses_gnu_patch() const;
+  bool has_patch_commands() const;
 
   // The file's text with one more patch, which is written for `new_patch_strip`.
   std::string with_patch(const std::string& label) const;

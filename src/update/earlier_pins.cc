@@ -5,19 +5,6 @@
 #include "tools/git.h"
 
 namespace jaxstack {
-namespace {
-
-// Each once, the latest first.
-Strings visited_commits(const Git& git, std::size_t most) {
-  Strings commits;
-  for (const std::string& id :
-       split(git.query({"rev-list", "--walk-reflogs", "--max-count=2000", "HEAD"}).out, "\n")) {
-    if (commits.size() < most && !contains(commits, id)) commits.push_back(id);
-  }
-  return commits;
-}
-
-}  // namespace
 
 FileReader reader_of_commit(const Git& git, const fs::path& root, const std::string& commit) {
   return [&git, root, commit](const fs::path& path) -> std::optional<std::string> {
@@ -30,19 +17,23 @@ FileReader reader_of_commit(const Git& git, const fs::path& root, const std::str
 }
 
 PatchedPin present_pin(const Workspace& workspace, const PinnedCheckout& checkout) {
+  if (checkout.is_submodule()) return {checkout.pin.commit, {}};
   return {checkout.pin.commit, read_listed_patches(workspace, *checkout.source, checkout.pin),
           checkout.pin.fuzz()};
 }
 
 std::vector<PatchedPin> earlier_pins(const Runner& runner, const Workspace& workspace,
                                      const PinnedCheckout& checkout) {
-  constexpr std::size_t kMostCommits = 40;
   const Git stack(runner, workspace.root);
   const Git git(runner, checkout.path);
-  const Strings visited = visited_commits(git, kMostCommits);
   std::vector<PatchedPin> pins;
+  if (checkout.is_submodule()) {
+    if (git.is_ancestor(checkout.earlier_pin, "HEAD")) pins.push_back({checkout.earlier_pin, {}});
+    return pins;
+  }
+  const Strings visited = visited_commits(git);
   std::set<Strings> seen;
-  for (const std::string& commit : visited_commits(stack, kMostCommits)) {
+  for (const std::string& commit : visited_commits(stack)) {
     const FileReader read = reader_of_commit(stack, workspace.root, commit);
     Pin pin;
     try {

@@ -1,10 +1,8 @@
 #include "update/move.h"
 
-#include <unistd.h>
-
 #include <set>
 
-#include "update/trees.h"
+#include "sources/checkout_files.h"
 #include "util/interrupt.h"
 #include "util/shell.h"
 
@@ -33,7 +31,8 @@ Strings files_to_replace(const Trees& trees, const CheckoutMove& move) {
   std::copy_if(pending.begin(), pending.end(), std::back_inserter(edited),
                [&](const std::string& path) { return known.contains(path); });
   // One that the user has moved out of the way is simply written.
-  std::erase_if(edited, [&](const std::string& path) { return !fs::exists(move.checkout / path); });
+  std::erase_if(edited,
+                [&](const std::string& path) { return !has_checkout_file(move.checkout, path); });
   if (edited.empty()) return pending;
   throw Error(
       fmt::format("{} has been edited since its update began: {}", move.source, summarize(edited)),
@@ -44,29 +43,44 @@ void replace_files(const Trees& trees, const CheckoutMove& move) {
   const fs::path staged = move.checkout / kStagedFolder;
   fs::remove_all(staged);
   make_ignored_folder(staged);
-  const Strings listed = split(
-      trees.history().run({"diff-tree", "-r", "-z", "--name-only", "--no-renames",
-                           "--ignore-submodules", "--diff-filter=d", move.before, move.after}),
-      {"\0", 1});
+  const Strings listed = trees.written_paths(move.before, move.after);
   trees.check_out(move.after, listed, staged / "files");
   const std::set<std::string> kept(listed.begin(), listed.end());
   Strings pending = files_to_replace(trees, move);
+  if (const Strings obstacles = obstacles_to(trees, move); !obstacles.empty()) {
+    throw Error(fmt::format("{} has got files in the way since its update began: {}", move.source,
+                            summarize(obstacles)),
+                "move those files out of the checkout, and run `jaxstack update` again");
+  }
   // Removals first, since a file may give way to a folder.
   std::stable_partition(pending.begin(), pending.end(),
                         [&](const std::string& path) { return !kept.contains(path); });
   for (const std::string& path : pending) {
     throw_if_interrupted();
-    const fs::path file = move.checkout / path;
-    if (kept.contains(path)) {
-      fs::create_directories(file.parent_path());
-      fs::rename(staged / "files" / path, file);
-      continue;
-    }
-    fs::remove(file);
-    fs::path folder = file.parent_path();
-    while (folder != move.checkout && rmdir(folder.c_str()) == 0) folder = folder.parent_path();
+    if (kept.contains(path)) place_checkout_file(move.checkout, path, staged / "files" / path);
+    if (!kept.contains(path)) remove_checkout_file(move.checkout, path);
   }
   fs::remove_all(staged);
+}
+
+// git wants an empty folder for a submodule that is not checked out.
+void replace_submodule_folders(const Trees& trees, const CheckoutMove& move) {
+  for (const auto& [path, commits] : trees.submodule_changes(move.from, move.to)) {
+    const fs::path folder = move.checkout / path;
+    if (commits.first.empty()) {
+      fs::create_directories(folder);
+      Console::warn(fmt::format("{} has a new submodule, {}, which is empty", move.source, path),
+                    "if the build needs it, run `" +
+                        shell_join({"git", "-C", relative_inside(move.checkout, fs::current_path()),
+                                    "submodule", "update", "--init", "--recursive", "--", path}) +
+                        "`");
+    } else if (commits.second.empty() && !has_checkout_file(move.checkout, path)) {
+      remove_checkout_file(move.checkout, path);
+      if (fs::exists(folder / ".git"))
+        Console::warn(fmt::format("{} no longer has the submodule {}", move.source, path),
+                      "delete " + folder.string() + " unless it holds work of yours");
+    }
+  }
 }
 
 // On a copy of the index, so that a kill leaves no lock of git's behind.
@@ -90,6 +104,16 @@ void move_head(const Trees& trees, const CheckoutMove& move) {
 
 }  // namespace
 
+Strings obstacles_to(const Trees& trees, const CheckoutMove& move) {
+  Strings written = trees.written_paths(move.before, move.after);
+  const Strings replaced = trees.differences(move.before, move.after);
+  for (const auto& [path, commits] : trees.submodule_changes(move.from, move.to)) {
+    if (commits.first.empty() && !fs::exists(move.checkout / path / ".git"))
+      written.push_back(path + "/.git");
+  }
+  return files_in_the_way(move.checkout, written, replaced);
+}
+
 void CheckoutMove::carry_out(const Runner& runner, const Workspace& workspace) const {
   if (runner.dry_run()) return;
   const Trees trees(runner, checkout);
@@ -97,6 +121,7 @@ void CheckoutMove::carry_out(const Runner& runner, const Workspace& workspace) c
   trees.history().run({"diff", "--shortstat", "--no-renames", "--no-ext-diff", before, after});
   save_state(move_note_path(workspace, source), kMoveVersion, *this);
   replace_files(trees, *this);
+  replace_submodule_folders(trees, *this);
   if (trees.history().git().resolve("HEAD") != to) move_head(trees, *this);
   trees.history().run({"update-ref", kLastPinRef, pin});
   fs::remove(move_note_path(workspace, source));
@@ -104,12 +129,13 @@ void CheckoutMove::carry_out(const Runner& runner, const Workspace& workspace) c
 
 std::optional<CheckoutMove> CheckoutMove::unfinished(const Runner& runner,
                                                      const Workspace& workspace,
-                                                     const std::string& source) {
+                                                     const PinnedCheckout& checkout) {
+  const std::string& source = checkout.name;
   std::optional<CheckoutMove> move =
       load_state_as<CheckoutMove>(move_note_path(workspace, source), kMoveVersion);
   if (!move) return move;
   // The workspace may have been renamed.
-  move->checkout = workspace.settings.sources.at(source).path;
+  move->checkout = checkout.path;
   const Git git(runner, move->checkout);
   const std::string head = git.resolve("HEAD");
   if (head == move->to || (head == move->from && git.branch() == move->branch)) return move;

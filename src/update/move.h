@@ -3,13 +3,14 @@
 #include <optional>
 #include <string>
 
-#include "workspace/workspace.h"
+#include "sources/pin_descent.h"
+#include "update/trees.h"
 
 namespace jaxstack {
 
 // All that is to change in one checkout, as git objects that exist already.
 struct CheckoutMove {
-  std::string source;
+  std::string source;  // Or a submodule, as SOURCE/PATH.
   fs::path checkout;
   std::string pin;
   std::string from;
@@ -28,12 +29,12 @@ struct CheckoutMove {
   // Notes the move and carries it out, one whole file at a time. The caller holds the workspace's
   // lock.
   void carry_out(const Runner& runner, const Workspace& workspace) const;
-  // The source's move that was noted and not finished, unless the user has moved HEAD since.
+  // The checkout's move that was noted and not finished, unless the user has moved HEAD since.
   static std::optional<CheckoutMove> unfinished(const Runner& runner, const Workspace& workspace,
-                                                const std::string& source);
+                                                const PinnedCheckout& checkout);
 };
 
-// Names the pin that `update` last moved a checkout to, which no branch may have.
-inline constexpr const char* kLastPinRef = "refs/jaxstack/pin";
+// The user's files that stand where the move must write.
+Strings obstacles_to(const Trees& trees, const CheckoutMove& move);
 
 }  // namespace jaxstack

@@ -2,27 +2,9 @@
 
 #include <set>
 
+#include "sources/pin_descent.h"
+
 namespace jaxstack {
-namespace {
-
-// A commit stays the user's when it has been pushed.
-std::set<std::string> commits_made_here(const History& history) {
-  std::set<std::string> made;
-  const Strings actions = {"commit*",
-                           "cherry-pick*",
-                           "am:*",
-                           "revert:*",
-                           "rebase*(pick)*",
-                           "rebase*(continue)*",
-                           "jaxstack update (rebase)*"};
-  for (const std::string& line : history.lines({"log", "--walk-reflogs", "--format=%H %gs"})) {
-    const std::size_t space = line.find(' ');
-    if (matches_any(actions, line.substr(space + 1))) made.insert(line.substr(0, space));
-  }
-  return made;
-}
-
-}  // namespace
 
 OwnCommits OwnCommits::find(const History& history, const Strings& pins) {
   Strings range = {"rev-list", "--topo-order", "--reverse", "--parents", "HEAD", "--not"};
@@ -31,7 +13,7 @@ OwnCommits OwnCommits::find(const History& history, const Strings& pins) {
   range.emplace_back("--remotes");
   const Strings listed = history.lines(range);
   const std::set<std::string> unpushed(listed.begin(), listed.end());
-  const std::set<std::string> made = commits_made_here(history);
+  const std::set<std::string> made = commits_made_here(history.git());
   OwnCommits own;
   for (const std::string& line : ahead) {
     const Strings ids = split(line, " ");

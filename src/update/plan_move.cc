@@ -15,16 +15,18 @@ namespace {
 class MovePlanner {
  public:
   MovePlanner(const Runner& runner, const Workspace& workspace, const PinnedCheckout& checkout,
-              bool rebase)
+              MoveOptions options)
       : runner_(runner),
+        workspace_(workspace),
         checkout_(checkout),
-        rebase_(rebase),
+        rebase_(options.rebase),
+        back_(options.back || checkout.is_submodule()),
         trees_(runner, checkout.path),
         history_(trees_.history()),
         git_(history_.git()),
         pins_(earlier_pins(runner, workspace, checkout)),
         present_(present_pin(workspace, checkout)),
-        move_{checkout.source->name, checkout.path, "", git_.resolve("HEAD"), "", git_.branch()} {}
+        move_{checkout.name, checkout.path, "", git_.resolve("HEAD"), "", git_.branch()} {}
 
   CheckoutMove plan() {
     refuse_unfinished_work();
@@ -35,6 +37,7 @@ class MovePlanner {
         throw refusal("is a sparse checkout", git_line({"checkout", "--detach", move_.to}));
       const ScratchFolder scratch;
       trees_.move_index(move_.from, move_.to, scratch.path() / "index");
+      refuse_submodules_in_the_way();
     }
     choose_files();
     return move_;
@@ -65,6 +68,17 @@ class MovePlanner {
     if (move_.from.empty()) throw refusal("has no commit", git_line({"pull"}));
   }
 
+  void refuse_submodules_in_the_way() const {
+    for (const auto& [path, commits] : trees_.submodule_changes(move_.from, move_.to)) {
+      if (commits.first.empty() || !commits.second.empty() ||
+          !fs::exists(checkout_.path / path / ".git") ||
+          history_.run({"--literal-pathspecs", "ls-tree", move_.to, "--", path}).empty())
+        continue;
+      throw refusal(fmt::format("has the submodule {} where the pin has files", path),
+                    git_line({"submodule", "deinit", "--", path}));
+    }
+  }
+
   // False in a dry run that would have to.
   bool fetch_pin() {
     // The pin's own fork may be the only one that has the commit.
@@ -84,7 +98,8 @@ class MovePlanner {
     };
     move_.to = move_.from;
     if (history_.includes(move_.from, move_.pin) &&
-        std::none_of(pins.begin(), pins.end(), is_later_base))
+        std::none_of(pins.begin(), pins.end(), is_later_base) &&
+        !(back_ && checkout_.find_drift(runner_, workspace_) == Drift::ahead))
       return;
     move_.to = move_.pin;
     const OwnCommits own = OwnCommits::find(history_, pins);
@@ -107,12 +122,13 @@ class MovePlanner {
   }
 
   // The tree of the new commit with the user's uncommitted edits.
-  std::string carry_edits(const std::string& edited, const Strings& moved) const {
+  std::string carry_edits(const std::string& from, const std::string& edited, const std::string& to,
+                          const Strings& moved) const {
     if (move_.to == move_.from) return edited;
     const std::set<std::string> is_moved(moved.begin(), moved.end());
-    Strings both = trees_.differences(move_.from, edited);
+    Strings both = trees_.differences(from, edited);
     std::erase_if(both, [&](const std::string& path) { return !is_moved.contains(path); });
-    const MergeResult merged = history_.transplant(move_.from, edited, move_.to);
+    const MergeResult merged = history_.transplant(from, edited, to);
     if ((rebase_ || both.empty()) && merged.conflicts.empty()) return merged.tree;
     const Strings& files = merged.conflicts.empty() ? both : merged.conflicts;
     throw refusal("has edits of yours in files that the move changes: " + summarize(files),
@@ -131,15 +147,16 @@ class MovePlanner {
     const auto files = [&](const std::string& tree) {
       return read_committed_files(git_, tree, patched);
     };
-    const Strings moved = trees_.differences(move_.from, move_.to);
+    const auto [from, to] = trees_.file_trees(move_.from, move_.to);
+    const Strings moved = trees_.differences(from, to);
     Strings paths = patched;
     append(paths, moved);
-    move_.before = trees_.with_disk(move_.from, paths);
+    move_.before = trees_.with_disk(from, paths);
 
     const FileTree on_disk = files(move_.before);
     const Repatched off = take_patches_off(pins_, on_disk, files(move_.from));
     const std::string carried =
-        carry_edits(trees_.with_change(move_.before, on_disk, off.files), moved);
+        carry_edits(from, trees_.with_change(move_.before, on_disk, off.files), to, moved);
     const FileTree unpatched = files(carried);
     const FileTree committed = files(move_.to);
     const Repatched on = put_patches_on(present_, unpatched, committed);
@@ -149,13 +166,22 @@ class MovePlanner {
     }
     move_.after = trees_.with_change(carried, unpatched, on.files);
     if (move_.changes_nothing()) return;
+    if (const Strings obstacles = obstacles_to(trees_, move_); !obstacles.empty()) {
+      throw Error(
+          fmt::format(
+              "{} has files where a folder and a file trade places: {}; nothing was changed",
+              move_.source, summarize(obstacles)),
+          "move them out of the checkout, then run `jaxstack update`");
+    }
     move_.patches_off = off.names;
     move_.patches_on = on.names;
   }
 
   const Runner& runner_;
+  const Workspace& workspace_;
   const PinnedCheckout& checkout_;
   bool rebase_;
+  bool back_;
   Trees trees_;
   const History& history_;
   const Git& git_;
@@ -167,8 +193,8 @@ class MovePlanner {
 }  // namespace
 
 CheckoutMove plan_move(const Runner& runner, const Workspace& workspace,
-                       const PinnedCheckout& checkout, bool rebase) {
-  return MovePlanner(runner, workspace, checkout, rebase).plan();
+                       const PinnedCheckout& checkout, MoveOptions options) {
+  return MovePlanner(runner, workspace, checkout, options).plan();
 }
 
 }  // namespace jaxstack

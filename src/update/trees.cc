@@ -1,5 +1,6 @@
 #include "update/trees.h"
 
+#include "sources/checkout_files.h"
 #include "util/shell.h"
 
 namespace jaxstack {
@@ -16,14 +17,48 @@ Strings Trees::differences(const std::string& before, const std::string& after) 
                {"\0", 1});
 }
 
+SubmoduleChanges Trees::submodule_changes(const std::string& before,
+                                          const std::string& after) const {
+  const Strings records = split(history_.run({"diff-tree", "-r", "-z", "--no-renames",
+                                              "--ignore-submodules=none", before, after}),
+                                {"\0", 1});
+  SubmoduleChanges changes;
+  for (std::size_t i = 0; i + 1 < records.size(); i += 2) {
+    const Strings fields = split(records[i], ": ");
+    if (fields.at(0) == "160000") changes[records[i + 1]].first = fields.at(2);
+    if (fields.at(1) == "160000") changes[records[i + 1]].second = fields.at(3);
+  }
+  return changes;
+}
+
+Strings Trees::written_paths(const std::string& before, const std::string& after) const {
+  return split(history_.run({"diff-tree", "-r", "-z", "--name-only", "--no-renames",
+                             "--ignore-submodules", "--diff-filter=d", before, after}),
+               {"\0", 1});
+}
+
+std::pair<std::string, std::string> Trees::file_trees(const std::string& before,
+                                                      const std::string& after) const {
+  Strings in_before;
+  Strings in_after;
+  for (const auto& [path, commits] : submodule_changes(before, after)) {
+    if (!commits.first.empty()) in_before.push_back(path);
+    if (!commits.second.empty()) in_after.push_back(path);
+  }
+  const auto without = [&](const std::string& tree, const Strings& paths) {
+    if (paths.empty()) return tree;
+    run({"read-tree", tree});
+    run({"update-index", "--force-remove", "-z", "--stdin"}, paths);
+    return run({"write-tree", "--missing-ok"});
+  };
+  return {without(before, in_before), without(after, in_after)};
+}
+
 std::string Trees::with_disk(const std::string& tree, const Strings& paths) const {
   Strings files;
   Strings absent;
-  for (const std::string& path : paths) {
-    std::error_code ignored;
-    const fs::file_status status = fs::symlink_status(checkout_ / path, ignored);
-    (fs::exists(status) && !fs::is_directory(status) ? files : absent).push_back(path);
-  }
+  for (const std::string& path : paths)
+    (has_checkout_file(checkout_, path) ? files : absent).push_back(path);
   run({"read-tree", tree});
   run({"update-index", "--force-remove", "-z", "--stdin"}, absent);
   run({"update-index", "--add", "--replace", "-z", "--stdin"}, files);

@@ -8,6 +8,9 @@
 
 namespace jaxstack {
 
+// A submodule's commit before and after, by its path; "" where the path is no submodule.
+using SubmoduleChanges = std::map<std::string, std::pair<std::string, std::string>>;
+
 // Makes git trees for a checkout in an index of its own, and changes nothing that the user sees.
 class Trees {
  public:
@@ -17,7 +20,13 @@ class Trees {
   const History& history() const { return history_; }
   // The paths whose entries differ, but for submodules.
   Strings differences(const std::string& before, const std::string& after) const;
+  SubmoduleChanges submodule_changes(const std::string& before, const std::string& after) const;
+  // The paths that `after` has, among those differences.
+  Strings written_paths(const std::string& before, const std::string& after) const;
 
+  // The trees of both commits without the submodules in which they differ, so that only files do.
+  std::pair<std::string, std::string> file_trees(const std::string& before,
+                                                 const std::string& after) const;
   // The tree with these paths as they are on disk.
   std::string with_disk(const std::string& tree, const Strings& paths) const;
   // The tree with the change from `before` to `after`.

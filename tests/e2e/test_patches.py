@@ -6,7 +6,7 @@ import json
 import pytest
 
 from stacks import commit_all
-from support import Workspace, append, replace, sh
+from support import Workspace, append, replace, sh, slow
 
 LISTED = "0001-Raise-the-kernel.patch"
 
@@ -146,10 +146,29 @@ def files_in(folder):
     }
 
 
-@pytest.mark.parametrize("killed", ["apply", "revert"])
-@pytest.mark.parametrize("then", ["apply", "revert"])
-def test_either_command_mends_a_kill_at_any_write(bare, killed, then):
+def rename(old: str, new: str) -> str:
+    return f"diff --git a/{old} b/{new}\nrename from {old}\nrename to {new}\n"
+
+
+RENAMES = {
+    "renamed": rename("before", "renamed"),
+    "before/inside": rename("before", "before/inside"),
+    # The old name is written before the new one, in the order of the alphabet.
+    "reused": rename("before", "reused")
+    + "diff --git a/before b/before\nnew file mode 100644\n--- /dev/null\n+++ b/before\n@@ -0,0 +1 @@\n+new\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("killed", "then", "new_name"),
+    [
+        (killed, then, name) if name == "renamed" or killed != then else slow(killed, then, name)
+        for killed, then, name in itertools.product(*[["apply", "revert"]] * 2, RENAMES)
+    ],
+)
+def test_either_command_mends_a_kill_at_any_write(bare, killed, then, new_name):
     dep = bare.path / "dep"
+    replace(bare.path / "pin/1.patch", RENAMES["renamed"], RENAMES[new_name])
     commit_all(dep)
     append(dep / "edited", "mine\n")
     append(dep / "before", "mine\n")
@@ -157,9 +176,9 @@ def test_either_command_mends_a_kill_at_any_write(bare, killed, then):
     expected = {"revert": files_in(dep)}
     bare("patches", "apply")
     expected["apply"] = files_in(dep)
-    assert (dep / "renamed").read_text() == "a\nmine\n"
+    assert (dep / new_name).read_text() == "a\nmine\n"
 
-    for calls in ("pwrite64", "/^rename", "/^(unlink|rmdir)"):
+    for calls in ("pwrite64", "/^rename", "/^unlink", "/^(mkdir|rmdir)"):
         for count in itertools.count(1):
             bare("patches", "revert" if killed == "apply" else "apply")
             strace = ["strace", "-o/dev/null", f"--inject={calls}:signal=KILL:when={count}"]
@@ -172,6 +191,25 @@ def test_either_command_mends_a_kill_at_any_write(bare, killed, then):
             assert files_in(dep) == expected[then]
 
 
+def test_an_edit_after_a_killed_rename_into_a_folder_is_not_overwritten(bare):
+    dep = bare.path / "dep"
+    replace(bare.path / "pin/1.patch", RENAMES["renamed"], RENAMES["before/inside"])
+    commit_all(dep)
+    kill = ["strace", "-o/dev/null", "-P", dep / "before", "--inject=/^mkdir:signal=KILL"]
+    sh(*kill, "jaxstack", "patches", "apply", cwd=bare.path, status=-9)
+    assert patches(bare) == {"1.patch": "missing"}
+    append(dep / "edited", "meanwhile\n")
+    assert "edited since" in bare("patches", "apply", status=1).stderr
+    (dep / "edited").rename(bare.path / "kept")
+    bare("patches", "apply")
+    assert patches(bare) == {"1.patch": "applied"}
+
+    (dep / "before/notes").write_text("mine\n")
+    before = files_in(dep)
+    assert "in the way of a patch's: before/notes" in bare("patches", "revert", status=1).stderr
+    assert files_in(dep) == before
+
+
 def test_revert_names_a_patch_that_it_cannot_find(bare):
     assert patches(bare) == {"1.patch": "missing"}
     commit_all(bare.path / "dep")
@@ -180,6 +218,13 @@ def test_revert_names_a_patch_that_it_cannot_find(bare):
     before = files_in(bare.path / "dep")
     assert "nothing of them was taken out: 1.patch" in bare("patches", "revert").stderr
     assert files_in(bare.path / "dep") == before
+
+
+def test_it_is_said_that_a_checkout_lacks_the_pin_s_commands(bare):
+    replace(bare.path / "pin/workspace.bzl", "patch_file", 'patch_cmds = ["rm before"], patch_file')
+    assert "dep lacks what the pin's patch_cmds do" in bare("patches", "status").stderr
+    bare("config", "--set", "sources.dep.skip_patches=patch_cmds")
+    assert bare("patches", "status").stderr == ""
 
 
 def add_second_patch(bare, text):

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from stacks import commit_all
-from support import Workspace, append, replace, sh
+from support import Workspace, append, replace, sh, slow
 from test_faults import with_fault
 
 RECIPE = """\
@@ -64,6 +64,9 @@ class Day(Workspace):
     def update(self, *argv):
         (source,) = json.loads(self("update", "--json", *argv).stdout)["sources"]
         return source
+
+    def off_pin(self) -> list[str]:
+        return [each["name"] for each in json.loads(self("status", "--json").stdout)["off_pin"]]
 
     def changes(self):
         """The lines that the checkout has beyond its commit."""
@@ -161,6 +164,7 @@ def test_it_is_said_that_a_source_is_off_its_pin_and_update_follows_both_ways(da
     assert (day.xla.path / "moved.cc").stat().st_ctime_ns == written
 
     day.git("switch", "--quiet", "main")
+    assert "xla is ahead of its pin by commits that are not yours" in day("status").stdout
     assert "take off a.patch, c.patch; move from" in day("update", "--dry-run").stdout
     assert (day.update()["to"], day.state()) == (day.pins[0], before)
 
@@ -217,7 +221,8 @@ def test_commits_are_rebased_only_when_asked(day, way):
     assert day.update("--rebase")["action"] == ("patched" if way == "by hand" else "rebased")
     assert day.xla.git("log", "--format=%s %P", "-1", "work") == f"My work {day.pins[1]}"
     assert (day.xla.git("branch", "--show-current"), day.changes()) == ("work", ["both", "new"])
-    assert day.update()["action"] == "unchanged"
+    assert day.update("--back")["action"] == "unchanged"
+    assert day.off_pin() == []
 
 
 def test_what_is_staged_stays_staged(day):
@@ -251,6 +256,100 @@ def test_killed_at_any_step_it_finishes_on_the_next_run(day, tmp_path):
         day.update()
         assert day.state() == wanted, nth
     assert (kills, nth > 8) == (1, True)
+
+
+def test_a_checkout_that_was_pulled_past_its_pin_goes_back_only_when_asked(day):
+    day.pin(day.pins[0], {})
+    day.update()
+    day.xla.git("pull", "--quiet", "--ff-only", "origin", "HEAD:refs/remotes/origin/newest")
+    day.git("reflog", "expire", "--expire=all", "--all")
+    done = day("update")
+    assert (done.stdout, "`jaxstack update --back`" in done.stderr) == ("xla: up to date\n", True)
+    assert (day.update("--back")["to"], day.off_pin()) == (day.pins[0], [])
+
+
+@pytest.fixture
+def shapes(day, tmp_path, monkeypatch):
+    """At the first of two pins, between which paths change their kind and a submodule moves."""
+    for name, value in {"COUNT": "1", "KEY_0": "protocol.file.allow", "VALUE_0": "always"}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+    day.pin(day.pins[0], {})
+    day.update()
+    library, xla = tmp_path / "library", day.xla.path
+    sh("git", "init", "--quiet", library)
+    for version in "12":
+        (library / "version").write_text(version)
+        commit_all(library)
+    for name in ("to_file/deep/a", "to_link/a", "target/a", "to_submodule"):
+        (xla / name).parent.mkdir(parents=True, exist_ok=True)
+        (xla / name).write_text(name)
+    (xla / "to_folder").symlink_to("target")
+    day.xla.git("submodule", "--quiet", "add", library, "sub")
+    day.xla.git("-C", "sub", "checkout", "--quiet", "HEAD~")
+    first = commit_all(xla)
+    day.xla.git("rm", "-r", "--quiet", "to_file", "to_link", "to_folder", "to_submodule")
+    (xla / "to_file").write_text("a file")
+    (xla / "to_link").symlink_to("target")
+    (xla / "to_folder").mkdir()
+    (xla / "to_folder/a").write_text("another")
+    day.xla.git("submodule", "--quiet", "add", library, "to_submodule")
+    day.xla.git("-C", "sub", "checkout", "--quiet", "-")
+    day.pins = [first, commit_all(xla)]
+    day.xla.git("submodule", "--quiet", "deinit", "to_submodule")
+    day.xla.git("checkout", "--quiet", first)
+    day.xla.git("submodule", "--quiet", "update")
+    for commit in day.pins:
+        day.pin(commit, {})
+    return day
+
+
+def test_submodules_follow_and_what_is_in_the_way_is_refused_first(shapes):
+    day, xla = shapes, shapes.xla.path
+    (xla / "to_file/deep/made.inc").write_text("ignored by git")
+    assert "trade places: to_file/deep/made.inc" in day.refusal()
+    (xla / "to_file/deep/made.inc").unlink()
+    (xla / "sub/version").write_text("mine")
+    assert "xla/sub has edits of yours" in day.refusal()
+    day.run_cure(day.refusal())
+    (xla / "sub/notes").write_text("mine")
+    assert "submodule update --init --recursive -- to_submodule" in day("update").stderr
+    assert [(xla / name).read_text() for name in ("sub/version", "sub/notes")] == ["2", "mine"]
+
+    assert day.off_pin() == []
+    day.xla.git("-C", "sub", "checkout", "--quiet", "HEAD~")
+    assert day.off_pin() == ["xla/sub"]
+    day("update")
+    commit_all(xla / "sub")
+    assert day.off_pin() == []
+
+    day.xla.git("submodule", "--quiet", "update", "--init")
+    day.pin(day.pins[0], {})
+    day.run_cure(day.refusal())
+    day("update")
+    assert (day.state()[0], (xla / "sub/version").read_text()) == ("## HEAD (no branch)", "1")
+
+
+@pytest.mark.parametrize("call", ["rename", "mkdir", slow("unlink"), slow("rmdir")])
+def test_paths_that_change_their_kind_survive_a_kill(shapes, tmp_path, call):
+    day, xla = shapes, shapes.xla.path
+    shutil.copytree(xla, tmp_path / "start", symlinks=True)
+    names = ["to_file", "to_file/deep", "to_file/deep/a", "to_link", "to_link/a", "to_folder"]
+    names += ["to_submodule", ".jaxstack-update/files/to_file", ".jaxstack-update/files/to_link"]
+    watched = [f"--trace-path={xla / name}" for name in names]
+    for nth in itertools.count(1):
+        # strace would otherwise watch the target of a link.
+        (xla / "target").rename(tmp_path / "target")
+        kill = ["strace", "-o/dev/null", *watched, f"--inject=/^{call}:signal=KILL:when={nth}"]
+        script = 'mv "$0" xla/target && exec jaxstack update'
+        done = sh(*kill, "sh", "-c", script, tmp_path / "target", cwd=day.path, status=None)
+        day("update")
+        assert day.state()[0] == "## HEAD (no branch)", nth
+        assert (day.xla.git("rev-parse", "HEAD"), day.off_pin()) == (day.pins[1], [])
+        if done.returncode == 0:
+            break
+        shutil.rmtree(xla)
+        shutil.copytree(tmp_path / "start", xla, symlinks=True)
+    assert nth > 1
 
 
 def test_the_environment_follows_the_requirements(day):
