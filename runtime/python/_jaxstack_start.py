@@ -59,3 +59,11 @@ class BuildFinder:
 if SAVED and SAVED not in sys.path[:1]:
     sys.path.insert(0, SAVED)
 sys.meta_path.insert(0, BuildFinder)  # type: ignore[arg-type,unused-ignore]
+# A bisection's witness comes by PYTHONPATH, which `-I` and `-E` pass over.
+if sys.flags.ignore_environment and (WITNESS := os.environ.get("JAXSTACK_WITNESS")):
+    from importlib.machinery import SourceFileLoader
+
+    witness = type(sys)("_jaxstack_witness")
+    witness.__file__ = WITNESS
+    sys.modules[witness.__name__] = witness
+    SourceFileLoader(witness.__name__, WITNESS).exec_module(witness)

@@ -65,5 +65,5 @@ def check_what_is_loaded() -> None:
 
 sys.meta_path.insert(0, Witness)
 hidden = PathFinder.find_spec("sitecustomize", [path for path in sys.path if path != FOLDER])
-if hidden and hidden.loader:
+if hidden and hidden.loader and __name__ == "sitecustomize":
     hidden.loader.exec_module(ModuleType("sitecustomize"))

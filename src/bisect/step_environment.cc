@@ -4,7 +4,7 @@
 
 #include "install/receipt.h"
 #include "install/requirements.h"
-#include "loop/compilation_cache.h"
+#include "install/switch_build.h"
 #include "util/hash.h"
 #include "wheel/installed.h"
 #include "wheel/wheel_file.h"
@@ -98,7 +98,7 @@ bool StepEnvironment::discard_if_wheels_need_others(const Runner& runner, const 
 void StepEnvironment::finish(const Runner& runner, const Workspace& step) {
   const Environment environment(runner, step);
   environment.require("bisect", extras_);
-  install_compilation_cache_hook(environment.find().value_or(Python()).site_packages);
+  install_start_hook(environment.find().value_or(Python()).site_packages);
   contents_ = digest_of_contents(prefix_);
 }
 

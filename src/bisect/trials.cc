@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "process/child_log.h"
 #include "util/interrupt.h"
 #include "util/timings.h"
 
@@ -136,7 +137,7 @@ Step Trials::judge(const Point& partial, const std::string& progress, const Stri
   runner_.console().note(fmt::format("Step {} ({}): {}{}{}", steps_.size() + 1, progress,
                                      describe_point(point), held.empty() ? "" : " with ",
                                      join(held, " ")));
-  const File log = File::create(folder_ / fmt::format("step-{:02}.log", steps_.size() + 1), 0644);
+  const ChildLog log(folder_ / fmt::format("step-{:02}.log", steps_.size() + 1));
   Step step = start_step(point, held, log);
   if (step.reason.empty()) test(log, step);
   report(step);
@@ -149,7 +150,7 @@ Step Trials::confirm(const Step& earlier) {
   const std::string_view wanted = name_of(earlier.verdict);
   runner_.console().note(
       fmt::format("Confirming that this is {}: {}", wanted, describe_point(earlier.commits)));
-  const File log = File::create(folder_ / fmt::format("confirm-{}.log", wanted), 0644);
+  const ChildLog log(folder_ / fmt::format("confirm-{}.log", wanted));
   Step step = start_step(earlier.commits, {}, log);
   // With --repeat the fault is known to come and go, and one more failure shows it.
   const bool may_pass = earlier.verdict == Judgement::bad && request_.repeat > 1;

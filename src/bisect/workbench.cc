@@ -308,6 +308,7 @@ Command Workbench::start_run() const {
       folders.push_back(each.starts_with(folder_.string()) ? each : for_the_step(each).string());
     command.env[name] = join(folders, ":");
   }
+  command.env["JAXSTACK_WITNESS"] = folder_ / "witness/sitecustomize.py";
   // A cached executable would hide a fault of the compiler, or of the Python that calls it. The id
   // reaches a cache whose folder the command itself names.
   const fs::path cache = folder_ / "compiled";

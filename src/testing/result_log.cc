@@ -5,6 +5,8 @@
 #include <fstream>
 #include <random>
 
+#include "util/secrets.h"
+
 namespace jaxstack {
 namespace {
 
@@ -121,6 +123,12 @@ void ResultLog::keep(TestResult result, StoredLine line) {
 }
 
 void ResultLog::record(TestResult result) {
+  for (std::string* text :
+       {&result.message, &result.details, &result.output, &result.pytest_reports})
+    *text = hide_secrets(*text);
+  for (Strings& property : result.properties) {
+    for (std::string& text : property) text = hide_secrets(text);
+  }
   Json entry = result;
   if (!result.pytest_reports.empty()) entry["reports"] = result.pytest_reports;
   if (result.is_failure() && on_failure_) on_failure_(result);

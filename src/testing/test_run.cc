@@ -9,6 +9,7 @@
 #include "util/hash.h"
 #include "util/interrupt.h"
 #include "util/scratch.h"
+#include "util/secrets.h"
 #include "util/timings.h"
 #include "workspace/workspace.h"
 
@@ -49,9 +50,15 @@ Variables digests_of_variables(const TestRequest& request, const Strings& patter
   return variables;
 }
 
+Strings each_through(Strings words, std::string (*change)(std::string_view)) {
+  for (std::string& word : words) word = change(word);
+  return words;
+}
+
 RunIdentity identify(const TestRequest& request, const Devices& devices) {
+  const auto sealed = [](std::string_view word) { return seal_secrets(word); };
   const Selection& selection = request.selection;
-  RunIdentity identity = {{{"arguments", request.pytest_arguments},
+  RunIdentity identity = {{{"arguments", each_through(request.pytest_arguments, sealed)},
                            {"folder", request.python.cwd},
                            {"shard", {selection.shard.index, selection.shard.count}},
                            {"filters", selection.filters},
@@ -216,7 +223,7 @@ Json describe_run(const TestRequest& request, const Devices& devices) {
           {"devices", Json::array()},
           {"workers", devices.workers.size()},
           {"python", request.python.argv[0]},
-          {"arguments", request.pytest_arguments},
+          {"arguments", each_through(request.pytest_arguments, hide_secrets)},
           {"receipts", request.receipts},
           {"started", static_cast<double>(wall_clock()) / 1e9},
           {"shard", {request.selection.shard.index, request.selection.shard.count}}};

@@ -37,7 +37,7 @@ Worker::Worker(const Runner& runner, const Command& command, const fs::path& log
 Worker::Worker(const Runner& runner, const Command& command, const fs::path& log,
                std::pair<File, File> ends)
     : channel_(std::move(ends.first)),
-      log_(File::create(log, 0644)),
+      log_(log),
       pid_(runner.start_under_subreaper(command, log_, ends.second)),
       memory_kills_(memory_kills()) {}
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "process/child_log.h"
 #include "process/runner.h"
 #include "testing/report.h"
 
@@ -41,7 +42,7 @@ class Worker {
   void reap();
 
   File channel_;
-  File log_;
+  ChildLog log_;
   pid_t pid_;
   int status_ = -1;
   std::uint64_t memory_kills_;

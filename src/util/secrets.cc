@@ -5,12 +5,14 @@
 
 #include "util/secrets.h"
 
+#include <fstream>
 #include <mutex>
 #include <shared_mutex>
 
 #include "util/file.h"
 #include "util/hash.h"
 #include "util/shell.h"
+#include "util/user_file.h"
 
 namespace jaxstack {
 namespace {
@@ -322,6 +324,18 @@ std::string hide_secrets(std::string_view text) {
   for (auto login = logins.rbegin(); login != logins.rend(); ++login)
     result.replace(login->first, login->second, "<secret>");
   return result;
+}
+
+void hide_secrets_in_file(const fs::path& log) {
+  bool has_secret = false;
+  std::ifstream lines(log);
+  for (std::string line; !has_secret && std::getline(lines, line);)
+    has_secret = hide_secrets(line) != line;
+  if (!has_secret) return;
+  lines.seekg(0);
+  stream_output_file(log, [&](const TextSink& sink) {
+    for (std::string line; std::getline(lines, line);) sink(hide_secrets(line) + "\n");
+  });
 }
 
 std::string quote_without_secrets(const std::string& word, const std::string& name) {

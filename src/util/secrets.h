@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <string>
 
@@ -38,6 +39,8 @@ Strings take_secret_options(Strings& options);
 
 // For people: the text with `<secret>` for each learnt secret, and for any login in a URL.
 std::string hide_secrets(std::string_view text);
+// The same for a log that another program has written.
+void hide_secrets_in_file(const std::filesystem::path& log);
 
 // For a shell: the word, quoted, with an expression in the place of each learnt secret. `name` is
 // the variable or the flag whose value the word may be.

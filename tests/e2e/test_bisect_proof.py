@@ -61,7 +61,7 @@ def test_an_untracked_script_imports_the_step_s_modules(mini):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["module", "library", "environment"])
+@pytest.mark.parametrize("kind", ["module", "isolated", "library", "environment"])
 def test_code_from_outside_the_step_stops_it(mini, kind):
     commit(mini, "Later")
     library = mini.path / "libstray.so"
@@ -73,8 +73,9 @@ def test_code_from_outside_the_step_stops_it(mini, kind):
         ),
         "library": (f"import ctypes; ctypes.CDLL({str(library)!r})", "libstray.so"),
         "environment": ("import mini; open(mini.__file__, 'a').write('#')", "left mini modified"),
-    }[kind]
-    assert message in bisect(mini, "start", "HEAD", "python", "-c", program, status=1)
+    }[kind.replace("isolated", "module")]
+    flag = "-Ic" if kind == "isolated" else "-c"
+    assert message in bisect(mini, "start", "HEAD", "python", flag, program, status=1)
 
 
 def test_a_step_at_which_another_test_fails_is_skipped(mini):

@@ -81,3 +81,18 @@ def test_what_an_earlier_release_has_left_is_cleaned_by_the_first_command(mini):
     assert files_with_secrets(state, mini.path / ".venv") == []
     mini("switch", "kept")
     assert mini.running()["header"] == 0
+
+
+def test_what_tests_print_of_a_secret_is_in_no_report_or_log(suite):
+    suite.write(
+        test_x="def test_fails(record_property):\n"
+        "    record_property('token', os.environ['GH_TOKEN'])\n"
+        "    assert os.environ['GH_TOKEN'] == print(os.environ['GH_TOKEN'])\n"
+        "def test_crashes():\n"
+        "    print(os.environ['GH_TOKEN'], flush=True)\n"
+        "    os.abort()\n"
+    )
+    done = suite("test", "-j1", "--", "-s", status=1, env={"GH_TOKEN": "MADE-UP-6"})
+    assert "MADE-UP" not in done.stdout + done.stderr
+    assert "<secret>" in (suite.path / "logs/report.json").read_text()
+    assert files_with_secrets(suite.path / "logs") == []
