@@ -318,6 +318,16 @@ setup_real_xla() {
   unlock_tools
 }
 
+setup_newest_clang() {
+  lock_tools
+  export JAXSTACK_DEV_NEWEST_CLANG="$tools/clang-23/bin/clang-23"
+  if [[ ! -x $JAXSTACK_DEV_NEWEST_CLANG ]]; then
+    conda_client >/dev/null || die "put micromamba on PATH, for Clang 23"
+    conda_create "$tools/clang-23" clang-23
+  fi
+  unlock_tools
+}
+
 setup_bazel_9() {
   lock_tools
   setup_bazel 9.0.0

@@ -37,7 +37,7 @@ std::string HotLibrary::describe() const {
 std::string Provenance::describe_hot(const std::string& path) const {
   const HotLibrary& library = hot.at(path);
   return fmt::format("{} is {}{}", path, library.describe(),
-                     is_published() && library.is_optimized ? "" : "; not for benchmarks");
+                     library.is_optimized ? "" : "; not for benchmarks");
 }
 
 Json published_base_json(const Provenance& provenance) {

@@ -1,6 +1,7 @@
 #include "bazel/last_build.h"
 
 #include "bazel/repositories.h"
+#include "tools/git.h"
 #include "util/hash.h"
 
 namespace jaxstack {
@@ -18,6 +19,27 @@ constexpr int kLastBuildVersion = 2;
 
 fs::path last_build_path(const Workspace& workspace, const BuildSpec& spec) {
   return workspace.state() / "last-build" / (spec.wheel->name + ".json");
+}
+
+fs::path kept_text_path(const Workspace& workspace, const GitEntry& entry) {
+  return workspace.state() / "hot/texts" / entry.substr(entry.find(' ') + 1);
+}
+
+// git does not have the sources that were built without a commit.
+void keep_edited_texts(const Workspace& workspace, const SourceStates& sources) {
+  constexpr std::size_t kMostKept = 200;
+  const fs::path folder = kept_text_path(workspace, "");
+  if (list_directory(folder).size() > 2 * kMostKept) fs::remove_all(folder);
+  std::size_t kept = 0;
+  for (const SourceState& source : sources) {
+    for (const auto& [path, change] : source.changes) {
+      if (!change.present.starts_with("100") ||
+          !matches_any({"*.cc", "*.cpp", "*.cxx", "*.c"}, path) || ++kept > kMostKept)
+        continue;
+      if (const fs::path copy = kept_text_path(workspace, change.present); !fs::exists(copy))
+        write_file(copy, read_file_if_present(fs::path(source.path) / path).value_or(""));
+    }
+  }
 }
 
 // A value may be a secret.
@@ -44,6 +66,21 @@ void LastBuild::save(const Workspace& workspace, const BuildSpec& spec, const Ar
                 [](const auto& entry) { return !could_be_library(entry.first); });
   for (const auto& stamp : artifacts.stamps) build.artifacts.digests.erase(stamp.first);
   save_state(last_build_path(workspace, spec), kLastBuildVersion, build);
+  keep_edited_texts(workspace, artifacts.provenance.sources);
+}
+
+std::optional<std::string> LastBuild::text_of(const Runner& runner, const Workspace& workspace,
+                                              const fs::path& file) const {
+  for (const SourceState& source : artifacts.provenance.sources) {
+    const std::string path = relative_inside(file, fs::weakly_canonical(source.path));
+    if (path.starts_with('/')) continue;
+    if (const auto change = source.changes.find(path); change != source.changes.end())
+      return read_file_if_present(kept_text_path(workspace, change->second.present));
+    Outcome blob =
+        Git(runner, source.path).query({"cat-file", "blob", source.commit + ":./" + path});
+    if (blob.ok()) return std::move(blob.out);
+  }
+  return std::nullopt;
 }
 
 std::optional<LastBuild> LastBuild::load(const Workspace& workspace, const BuildSpec& spec) {

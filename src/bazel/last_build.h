@@ -30,6 +30,9 @@ struct LastBuild {
 
   // Equal for specs whose builds of the inputs are the same call of Bazel.
   static std::string digest_of(const BuildSpec& spec);
+  // What a source file held in that build, as far as git or a kept copy tells.
+  std::optional<std::string> text_of(const Runner& runner, const Workspace& workspace,
+                                     const fs::path& file) const;
   // A digest of each variable that Bazel would now get with another value; "" if with none.
   Variables changed_variables(const BuildSpec& spec) const;
   // Whether a repository of that build has been fetched again, and may have come out differently.

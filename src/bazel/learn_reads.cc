@@ -121,7 +121,7 @@ BuildReads ReadsLearner::ask_bazel(const BuildSpec& spec, const BuildReads& earl
                     "--skykey_filter=^FILE_STATE:,^DIRECTORY_LISTING_STATE:,_ENVIRONMENT_VARIABLE:,"
                     "-/virtual_builtins_bzl,-" +
                         literal_regex(outputs)};
-    watched_ = WatchedByBazel::parse(runner_.query(dump.command()).out);
+    watched_ = WatchedByBazel::parse(query_bazel(runner_, dump).out);
   }
   const SourceCoverage coverage(runner_, sources_of(workspace_, *spec.wheel));
   const auto is_left_out = [&](const std::string& path) {

@@ -20,8 +20,7 @@ std::string query_set(const Strings& patterns) {
 Strings labels_of_query(const Runner& runner, BazelCommand query, const std::string& expression) {
   append(query.options, {"--keep_going", "--output=label", "--noshow_progress"});
   query.targets = {expression};
-  const KeptLockFile lock_file(runner, query);
-  const Outcome outcome = runner.query(query.command());
+  const Outcome outcome = query_bazel(runner, query);
   // 3 says that some package could not be loaded.
   if (outcome.status == 3) Console::relay(trim(outcome.err));
   if (outcome.ok() || outcome.status == 3) return split(outcome.out, "\n");

@@ -58,7 +58,7 @@ Outcome ask_repository_mapping(const Runner& runner, BazelCommand command, const
   append(command.options, more);
   command.verb = "mod";
   command.targets = {"dump_repo_mapping", ""};
-  return runner.query(command.command());
+  return query_bazel(runner, command);
 }
 
 // Empty if Bazel knows no such repository.

@@ -5,16 +5,6 @@
 namespace jaxstack {
 namespace {
 
-// The hash of the System V ABI, which the loader compares before the name.
-std::uint32_t elf_hash(const std::string& name) {
-  std::uint32_t hash = 0;
-  for (const char letter : name) {
-    hash = (hash << 4) + static_cast<unsigned char>(letter);
-    hash = (hash ^ ((hash & 0xf0000000) >> 24)) & 0x0fffffff;
-  }
-  return hash;
-}
-
 std::uint64_t offset_of_table(const ElfFile& library, std::int64_t tag) {
   const auto offset = library.offset_of(library.dynamic_value(tag).value_or(~std::uint64_t{0}));
   if (!offset) throw library.damaged("a dynamic table is not loaded");
@@ -22,6 +12,15 @@ std::uint64_t offset_of_table(const ElfFile& library, std::int64_t tag) {
 }
 
 }  // namespace
+
+std::uint32_t elf_hash(std::string_view name) {
+  std::uint32_t hash = 0;
+  for (const char letter : name) {
+    hash = (hash << 4) + static_cast<unsigned char>(letter);
+    hash = (hash ^ ((hash & 0xf0000000) >> 24)) & 0x0fffffff;
+  }
+  return hash;
+}
 
 NeededVersions read_needed_versions(const ElfFile& library) {
   NeededVersions versions;
@@ -75,7 +74,7 @@ std::map<std::string, DynamicSymbol> read_dynamic_symbols(const ElfFile& library
   names.push_back('\0');
   for (std::size_t i = 1; i < entries.size(); ++i) {
     if (entries[i].st_name >= names.size()) throw library.damaged("a name lies outside its table");
-    symbols[&names[entries[i].st_name]] = {entries[i], versions[numbers[i] & 0x7fff]};
+    symbols[&names[entries[i].st_name]] = {entries[i], versions[numbers[i] & 0x7fff], numbers[i]};
   }
   return symbols;
 }

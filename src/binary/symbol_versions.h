@@ -21,6 +21,9 @@ struct NeededVersion {
 // By the number that a symbol has for it in .gnu.version.
 using NeededVersions = std::map<std::uint16_t, NeededVersion>;
 
+// The hash of the System V ABI, which the loader compares before a name.
+std::uint32_t elf_hash(std::string_view name);
+
 // Those of .gnu.version_r.
 NeededVersions read_needed_versions(const ElfFile& library);
 
@@ -34,6 +37,8 @@ std::pair<std::string, std::uint32_t> format_needed_versions(
 struct DynamicSymbol {
   Elf64_Sym entry = {};
   NeededVersion version = {};  // Empty for a definition, and for a reference to any version.
+
+  std::uint16_t version_number = 0;  // In its own library.
 
   bool is_defined() const { return entry.st_shndx != SHN_UNDEF; }
   bool is_strong() const { return ELF64_ST_BIND(entry.st_info) == STB_GLOBAL; }

@@ -13,8 +13,11 @@ Options all_options(std::initializer_list<Options> lists) {
   return all;
 }
 
-Invocation::Invocation(const Options& options, std::map<std::string, Strings> given)
-    : runner_(Console(), given.contains("--dry-run")), given_(std::move(given)) {
+Invocation::Invocation(const Options& options, std::map<std::string, Strings> given,
+                       Restart restart)
+    : runner_(Console(), given.contains("--dry-run")),
+      given_(std::move(given)),
+      restart_(std::move(restart)) {
   for (const Option& option : options) {
     if (option.setting.empty() || !has(option.name)) continue;
     settings_[option.setting] = parse_setting(option.setting, one(option.name),
@@ -29,6 +32,11 @@ Invocation::Invocation(const Options& options, std::map<std::string, Strings> gi
   for (const char* other : {"--no-refresh", "--full", "--saved", "--python"}) {
     if (has("--hot") && has(other))
       throw usage_error(fmt::format("--hot has no effect with {}", other), "leave out one of them");
+  }
+  for (const char* other : {"--merge", "--resume"}) {
+    if (has("--watch") && has(other))
+      throw usage_error(fmt::format("--watch has no effect with {}", other),
+                        "leave out one of them");
   }
   for (const auto& [key, setting] : pairs("--set")) settings_[key] = setting;
 }

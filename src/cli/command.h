@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "loop/watch.h"
 #include "process/runner.h"
 #include "workspace/workspace.h"
 
@@ -34,7 +35,11 @@ Options all_options(std::initializer_list<Options> lists);
 class Invocation {
  public:
   // `given` has the values of each of the options that was typed, by its name.
-  Invocation(const Options& options, std::map<std::string, Strings> given);
+  Invocation(const Options& options, std::map<std::string, Strings> given, Restart restart = {});
+
+  const Restart& restart() const { return restart_; }
+  // Whether this process is to watch, and leave each run to a child.
+  bool must_watch() const { return has("--watch") && !restart_.is_watched() && !has("--dry-run"); }
 
   const Runner& runner() const { return runner_; }
   bool has(const std::string& name) const { return given_.contains(name); }
@@ -58,6 +63,7 @@ class Invocation {
   Runner runner_;
   std::map<std::string, Strings> given_;
   SettingValues settings_;
+  Restart restart_;
 };
 
 // The second word of a command such as `dist image`. It takes its own options and no others.
@@ -117,6 +123,9 @@ inline Option hot_option() {
 }
 inline Option no_hot_option() {
   return {"--no-hot", "", "Leave everything to Bazel, whatever `hot.enabled` says"};
+}
+inline Option watch_option() {
+  return {"--watch", "", "Do so again after each save, until Ctrl-C"};
 }
 inline Option wheels_operand() {
   return {.name = "wheel",

@@ -45,17 +45,19 @@ const CLI::App* add_commands(CLI::App& app, const std::vector<Subcommand>& comma
   return chosen;
 }
 
-Invocation read_invocation(const CLI::App& parser, const CommandLine& line) {
+Invocation read_invocation(const CLI::App& parser, const CommandLine& line,
+                           const Restart& restart) {
   std::map<std::string, Strings> given;
   for (const Option& option : line.options()) {
     const CLI::Option* parsed = parser.get_option(option.name);
     if (parsed->count() > 0) given[option.name] = parsed->results();
   }
   if (!line.child.empty()) append(given[line.child_operand()], line.child);
-  return {line.options(), given};
+  return {line.options(), given, restart};
 }
 
-Exit dispatch(const Strings& arguments) {
+Exit dispatch(const Restart& restart) {
+  const Strings& arguments = restart.arguments;
   if (arguments.empty()) {
     Console::relay(overview_help());
     return Exit::usage;
@@ -96,7 +98,7 @@ Exit dispatch(const Strings& arguments) {
   Console::set_process_verbosity(*verbose ? Verbosity::verbose
                                  : *quiet ? Verbosity::quiet
                                           : Verbosity::normal);
-  const Invocation call = read_invocation(*chosen, line);
+  const Invocation call = read_invocation(*chosen, line, restart);
   return line.action != nullptr ? line.action->run(call) : line.command->run(call);
 }
 
@@ -111,12 +113,14 @@ Exit run(const Strings& arguments) {
     watch_for_interrupts();
     learn_shell_variables(current_environment());
     learn_secrets(arguments, "the command line");
-    const Exit status = dispatch(arguments);
+    const Exit status = dispatch(Restart::of(arguments));
     throw_if_interrupted();
     Console::check_results_written();
     return status;
   } catch (const Error& error) {
-    Console::report(error);
+    // The watch says why it has stopped a run.
+    if (error.status() != Exit::interrupted || arguments.at(0) != kWatchedFlag)
+      Console::report(error);
     return error.status();
   } catch (const fs::filesystem_error& error) {
     Console::report(file_error("use", error.path1(), error.code().value()));

@@ -4,6 +4,8 @@
 #include "install/environment.h"
 #include "loop/launch.h"
 #include "loop/refresh_warnings.h"
+#include "loop/watch.h"
+#include "prebuilt/refusal.h"
 #include "sources/outside_checkouts.h"
 
 namespace jaxstack {
@@ -33,8 +35,10 @@ Exit run_run(const Invocation& call) {
   const Strings argv = child_command(call, "run");
   const Workspace workspace = call.workspace();
   const Runner& runner = call.runner();
+  if (call.must_watch()) return watch(runner, &workspace, argv, call.restart());
   if (!call.has("--saved"))
     refresh_unless_asked_not_to(call, workspace, argv, usual_goal(workspace));
+  call.restart().wait_for_quiet();
   runner.exec(call.has("--saved") ? with_saved_build(runner, workspace, argv, call.one("--saved"))
                                   : in_environment(runner, workspace, argv));
   return Exit::done;
@@ -57,6 +61,33 @@ Exit debug_target(const Invocation& call, const Workspace& workspace, const Debu
   return static_cast<Exit>(built.status);
 }
 
+// The edited files and those of the breakpoints get lines, and are not optimised unless the user
+// has set that.
+void refresh_with_lines(const Invocation& call, const Workspace& workspace,
+                        const DebugRequest& request) {
+  const Origin origin = {Origin::Kind::command, "`jaxstack debug`"};
+  SettingValues flags = call.settings();
+  Strings files = workspace.settings.hot.debug_files;
+  for (const std::string& place : request.breakpoints)
+    files.push_back(place.substr(0, place.find(':')));
+  flags["hot.debug"] = {true, origin};
+  flags["hot.debug_files"] = {files, origin};
+  const bool is_chosen = !workspace.settings.values.at("hot.optimize").origin.is_default();
+  if (!is_chosen) flags["hot.optimize"] = {false, origin};
+  try {
+    refresh_unless_asked_not_to(call, Workspace::find(workspace.root, flags), request.argv,
+                                Goal::hot);
+  } catch (const NeedsOwnBuild& refusal) {
+    if (is_chosen) throw;
+    // Such code calls inline functions that a release has only in their callers.
+    call.runner().console().note(
+        fmt::format("Optimising, so variables may be missing. Without that, {}", refusal.what()));
+    flags.erase("hot.optimize");
+    refresh_unless_asked_not_to(call, Workspace::find(workspace.root, flags), request.argv,
+                                Goal::hot);
+  }
+}
+
 Exit run_debug(const Invocation& call) {
   const DebugRequest request = {child_command(call, "debug"), call.all("--break"), call.all("--ex"),
                                 call.has("--batch")};
@@ -66,18 +97,22 @@ Exit run_debug(const Invocation& call) {
                       "install it, or name another with --debugger");
   }
   const Settings& settings = workspace.settings;
-  const bool runs_published = settings.prebuilt.is_on() && !names_target(request.argv[0]);
-  if (runs_published)
-    call.runner().console().note(
-        "Published libraries name their functions, but mostly have no lines or variables.");
-  if (!runs_published && !call.settings().contains("profile") &&
+  const bool is_target = names_target(request.argv[0]);
+  if (is_target && call.has("--hot"))
+    throw usage_error("--hot has no effect with a target, which Bazel builds", "leave it out");
+  const bool is_grafted = !is_target && (settings.prebuilt.is_on() || call.has("--hot"));
+  if (!is_grafted && !call.settings().contains("profile") &&
       settings.profiles.at(settings.profile).debug_flags.empty()) {
     SettingValues flags = call.settings();
     flags["profile"] = {"debug", {Origin::Kind::command, "`jaxstack debug`"}};
     workspace = Workspace::find(workspace.root, flags);
   }
-  if (names_target(request.argv[0])) return debug_target(call, workspace, request);
-  refresh_unless_asked_not_to(call, workspace, request.argv, Goal::refresh);
+  if (is_target) return debug_target(call, workspace, request);
+  if (is_grafted) {
+    refresh_with_lines(call, workspace, request);
+  } else {
+    refresh_unless_asked_not_to(call, workspace, request.argv, Goal::refresh);
+  }
   if (call.has("--no-refresh")) warn_of_hot_libraries(workspace);
   call.runner().exec(under_debugger(call.runner(), workspace, request));
   return Exit::done;
@@ -95,7 +130,8 @@ std::vector<Option> launch_options() {
 }  // namespace
 
 Subcommand run_command() {
-  std::vector<Option> options = all_options({launch_options(), {hot_option(), no_hot_option()}});
+  std::vector<Option> options =
+      all_options({launch_options(), {hot_option(), no_hot_option(), watch_option()}});
   options.push_back({"--saved", "NAME", "Run against a saved build, and change nothing"});
   return {"run", "Refresh, then run a command in the environment", options, run_run};
 }
@@ -111,6 +147,8 @@ Subcommand debug_command() {
                    .value = "TEXT",
                    .help = "Then give the debugger this command",
                    .many = true},
+                  {"--hot", "",
+                   "Give lines only to the edited files and those of --break, with no debug build"},
                   {"--batch", "", "Leave after those; print the stack of a crash, and fail"},
                   {"--debugger", "EXE", "gdb, rocgdb, cuda-gdb or lldb", "debug.debugger"}});
   return {"debug", "Refresh with debug information, then debug a command or a Bazel target",

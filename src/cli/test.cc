@@ -2,6 +2,7 @@
 #include "cli/test_output.h"
 #include "install/environment.h"
 #include "loop/launch.h"
+#include "loop/watch.h"
 #include "testing/report_files.h"
 #include "testing/shards.h"
 #include "testing/workspace_tests.h"
@@ -83,6 +84,12 @@ void use_workspace(const Invocation& call, TestRequest& request) {
 
 Exit run_test(const Invocation& call) {
   TestRequest request = read_test_flags(call);
+  if (call.must_watch()) {
+    const auto workspace =
+        Workspace::find_root(fs::current_path()) ? std::optional(call.workspace()) : std::nullopt;
+    return watch(call.runner(), workspace ? &*workspace : nullptr, call.all("path"),
+                 call.restart());
+  }
   // Now, since this run may write over it.
   const auto old =
       call.has("--compare") ? std::optional(TestReport::load(call.one("--compare"))) : std::nullopt;
@@ -116,6 +123,7 @@ Exit run_test(const Invocation& call) {
                       "leave it out");
   }
   if (request.python.argv.empty()) request.python.argv = {choose_python(call.one("--python"))};
+  call.restart().wait_for_quiet();
   const TestReport report = run_tests(call.runner(), request);
   return call.runner().dry_run() ? Exit::done : show_test_report(call, report, old, request.folder);
 }
@@ -136,6 +144,7 @@ Subcommand test_command() {
        {"--no-refresh", "", "Test what is installed"},
        hot_option(),
        no_hot_option(),
+       watch_option(),
        profile_option(),
        set_option(),
        {.name = "--backend",

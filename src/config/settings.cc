@@ -85,7 +85,10 @@ Settings typed(const SettingValues& values) {
                         trim(text("rocm.version")),      list("container.options"),
                         list("container.build_options")};
   settings.saved_megabytes = value_of<std::int64_t>(values, "saved.megabytes");
-  settings.hot = {value_of<bool>(values, "hot.enabled"), value_of<bool>(values, "hot.optimize"),
+  settings.hot = {value_of<bool>(values, "hot.enabled"),
+                  value_of<bool>(values, "hot.optimize"),
+                  value_of<bool>(values, "hot.debug"),
+                  list("hot.debug_files"),
                   value_of<std::int64_t>(values, "hot.max_files"),
                   value_of<std::int64_t>(values, "hot.header_megabytes")};
   settings.prebuilt = {list("prebuilt.wheels"), trim(text("prebuilt.commit")),

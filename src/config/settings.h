@@ -30,7 +30,9 @@ struct ContainerSettings {
 
 struct HotSettings {
   bool enabled = false;
-  bool optimize = false;
+  bool optimize = true;
+  bool debug = false;
+  Strings debug_files;
   std::int64_t max_files = 0;
   std::int64_t header_megabytes = 0;
 };

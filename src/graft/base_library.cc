@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "graft/merged_strings.h"
 #include "util/hash.h"
 
 namespace jaxstack {
@@ -71,6 +72,10 @@ void BaseLibrary::write_index(const fs::path& library, const fs::path& index) {
   });
   RowTablesWriter writer(index);
   for (std::vector<IndexRow>& rows : tables) writer.add(rows);
+  tables[kNames] = {};
+  file.release();
+  std::vector<IndexRow> strings = index_strings({library, writer.draft()}, tables[kAddresses]);
+  writer.add(strings);
   writer.finish();
 }
 

@@ -43,6 +43,9 @@ class BaseLibrary {
   const Elf64_Sym& symbol(const IndexRow& row) const { return symbols_[row.index]; }
   std::string_view name_of(const Elf64_Sym& symbol) const;
 
+  // What `index_strings` has under that key.
+  IndexRows strings(std::uint64_t key) const { return index_.between(kStrings, key, key + 1); }
+
   std::span<const Elf64_Sym> dynamic_symbols() const { return dynamic_symbols_; }
   // The name's place in .dynsym, as an export or an import; zero if it has none.
   std::uint32_t find_dynamic(std::string_view name) const;
@@ -68,7 +71,7 @@ class BaseLibrary {
   std::string comment() const;
 
  private:
-  enum : std::uint8_t { kNames, kAddresses, kDynamic, kFiles };
+  enum : std::uint8_t { kNames, kAddresses, kDynamic, kFiles, kStrings };
 
   void sort_relocations() const;
 

@@ -32,7 +32,11 @@ enum class Question : std::uint8_t {
   reference,
   weak_reference,
   thread_local_reference,
-  definition,  // With default visibility: would it be exported?
+  // These have default visibility: would they be exported?
+  definition,
+  // Every user has a copy of these.
+  inline_function,
+  inline_variable,
 };
 
 using Questions = std::map<std::string, Question>;

@@ -9,7 +9,8 @@
 //   - The object's initialisers give way to the new ones, at the same place in the order.
 //
 // Nothing else can name what is local to an object. So all of that is dead, and is made anew, and
-// no old code runs. Global addresses stay the library's, so pointers compare as they did.
+// no old code runs. Global addresses and strings stay the library's, so pointers compare as they
+// did.
 //
 // The steps are these. A Baseline says where the library has the old objects' parts: from the
 // objects of Bazel's link, or from a proof (proof.cc). Replacement compares old and new by their
@@ -23,6 +24,7 @@
 
 #include "graft/graft.h"
 
+#include "graft/debug_sections.h"
 #include "graft/graft_tables.h"
 #include "graft/thread_block.h"
 
@@ -69,14 +71,15 @@ struct NewSymbols {
 // Gives a plan its addresses, and writes it.
 class GraftWriter {
  public:
-  GraftWriter(const BaseLibrary& base, GraftPlan& plan)
-      : base_(base),
+  GraftWriter(Baseline& baseline, GraftPlan& plan)
+      : baseline_(baseline),
+        base_(baseline.library()),
         plan_(plan),
         symbols_(plan),
-        thread_block_(base, plan),
-        tail_(base.elf(), std::move(symbols_.names), thread_block_.is_needed()) {}
+        thread_block_(base_, plan),
+        tail_(base_.elf(), std::move(symbols_.names), thread_block_.is_needed()) {}
 
-  std::vector<ByteEdit> write(const SearchPath& search_path) {
+  std::vector<ByteEdit> write(const GraftOptions& options) {
     const std::size_t relocations = find_indirections() + thread_block_.relocations().size();
     // Old functions jump to these, whose places do not change from one edit to the next.
     const GraftTail::Room jumps = tail_.reserve(plan_.jumps.size() * kStubBytes, 16);
@@ -90,7 +93,7 @@ class GraftWriter {
     place(Piece::Kind::frame);
     tail_.reserve(4, 4);  // An empty frame ends them.
     add_section(".jaxstack.rodata", 0, start, Piece::Kind::constant);
-    tables_.emplace(base_, plan_, search_path, relocations, tail_);
+    tables_.emplace(base_, plan_, options.search_path, relocations, tail_);
 
     tail_.open_segment(PF_R | PF_W);
     start = tail_.next_address();
@@ -113,8 +116,10 @@ class GraftWriter {
     write_indirections(jumps.address);
     write_pieces();
     if (thread_block_.is_needed()) tail_.write(thread_image_, std::move(thread_block_.image()));
-    tables_->write();
-    std::vector<ByteEdit> edits = tail_.finish(symbol_entries());
+    tables_->write(sections_);
+    std::vector<ByteEdit> edits =
+        tail_.finish(symbol_entries(), options.has_lines ? link_debug_sections(baseline_, plan_)
+                                                         : std::map<std::string, std::string>());
     std::move(in_place_.begin(), in_place_.end(), std::back_inserter(edits));
     std::sort(edits.begin(), edits.end(),
               [](const ByteEdit& a, const ByteEdit& b) { return a.offset < b.offset; });
@@ -292,6 +297,7 @@ class GraftWriter {
     return entries;
   }
 
+  Baseline& baseline_;
   const BaseLibrary& base_;
   GraftPlan& plan_;
   NewSymbols symbols_;
@@ -307,10 +313,10 @@ class GraftWriter {
 
 }  // namespace
 
-std::vector<ByteEdit> graft(Baseline& baseline, const SearchPath& search_path) {
+std::vector<ByteEdit> graft(Baseline& baseline, const GraftOptions& options) {
   const Replacement replacement(baseline);
-  GraftPlan plan = plan_graft(baseline, replacement);
-  return GraftWriter(baseline.library(), plan).write(search_path);
+  GraftPlan plan = plan_graft(baseline, replacement, options.merges_constants);
+  return GraftWriter(baseline, plan).write(options);
 }
 
 }  // namespace jaxstack

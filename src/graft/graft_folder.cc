@@ -18,7 +18,7 @@ FileLock GraftFolder::lock() const {
 
 // The number in the name is the format's version.
 fs::path GraftFolder::index() const {
-  return folder_ / ("symbols-1-" + sha256(signature_).substr(0, 16));
+  return folder_ / ("symbols-2-" + sha256(signature_).substr(0, 16));
 }
 
 // A copy is not flushed to the disk, so it is trusted only until the machine starts again.

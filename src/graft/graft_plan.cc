@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "graft/frames.h"
+#include "graft/merged_strings.h"
 
 namespace jaxstack {
 namespace {
@@ -20,11 +21,12 @@ struct Donor {
 
 class GraftPlanner {
  public:
-  GraftPlanner(Baseline& baseline, const Replacement& replacement)
+  GraftPlanner(Baseline& baseline, const Replacement& replacement, bool merges_constants)
       : baseline_(baseline),
         library_(baseline.library()),
         replacement_(replacement),
-        binds_functions_(baseline.binds_functions()) {}
+        binds_functions_(baseline.binds_functions()),
+        merges_constants_(merges_constants) {}
 
   GraftPlan plan() {
     for (const ReplacedObject& each : baseline_.replaced())
@@ -56,6 +58,7 @@ class GraftPlanner {
   Donor& donor_of(const ObjectFile& object, std::uint32_t number) {
     Donor& donor = donors_[&object];
     if (donor.object != nullptr) return donor;
+    require_known_parts(object);
     donor.object = &object;
     donor.number = number;
     donor.owners.resize(object.sections().size());
@@ -138,8 +141,10 @@ class GraftPlanner {
   void add_reference(std::vector<Reference>& references, Donor& donor, const Elf64_Rela& relocation,
                      std::uint64_t offset) {
     const ObjectSymbol& symbol = donor.object->symbol_of(relocation);
-    const std::optional<Target> target =
-        symbol.is_global() ? global_target(symbol) : local_target(donor, symbol);
+    const std::optional<MergedString> string = MergedString::of(*donor.object, relocation);
+    const std::optional<Target> target = string ? string_target(donor, symbol, *string)
+                                         : symbol.is_global() ? global_target(symbol)
+                                                              : local_target(donor, symbol);
     if (!target) {
       External& external = externals_[symbol.name];
       if (external.symbol == nullptr || symbol.is_strong()) external.symbol = &symbol;
@@ -161,6 +166,16 @@ class GraftPlanner {
         entries.push_back({0, R_X86_64_64, {nullptr, 0, dynamic}, relocation.r_addend});
       }
     }
+  }
+
+  Target string_target(Donor& donor, const ObjectSymbol& symbol, const MergedString& string) {
+    const auto [entry, is_new] = strings_.try_emplace({string.bytes, string.alignment});
+    if (is_new) {
+      const std::optional<std::uint64_t> kept = find_merged(baseline_, string, merges_constants_);
+      entry->second =
+          kept ? Target{nullptr, *kept} : Target{&take(donor, symbol.section), string.start};
+    }
+    return {entry->second.piece, entry->second.offset + symbol.value - string.start};
   }
 
   // A library that was loaded earlier may define what this one exports, and then its own wins.
@@ -192,7 +207,10 @@ class GraftPlanner {
         replacement_.kept_definition(owner->name) != nullptr)
       throw CannotGraft(describe_symbol(name) + " shares its place with " +
                         describe_symbol(owner->name));
-    return globals_[name] = take(*definition);
+    if (!replacement_.new_exports().contains(std::string(name)))
+      return globals_[name] = take(*definition);
+    maybe_exported_[name] = take(*definition);
+    return std::nullopt;
   }
 
   // Where the library has the owner of a section that must not be there twice; nothing if the
@@ -235,10 +253,29 @@ class GraftPlanner {
     return is_hidden ? std::optional(Target{.is_null = true}) : std::nullopt;
   }
 
+  Target next_dynamic_symbol() const {
+    return {nullptr, 0,
+            static_cast<std::uint32_t>(library_.dynamic_symbols().size() + plan_.exports.size() +
+                                       plan_.imports.size())};
+  }
+
+  // Any other export may decide whether the libraries that depend on this one link at all.
+  void add_export(const std::string& name, const DynamicSymbol& answer, Question question) {
+    const auto taken = maybe_exported_.find(name);
+    if (question == Question::definition || taken == maybe_exported_.end() ||
+        library_.imports(name))
+      throw CannotGraft(name, "is a new export");
+    const ObjectSymbol& symbol = *replacement_.new_definition(name)->symbol;
+    const Target own = taken->second;
+    if (symbol.visibility == STV_DEFAULT && (!binds_functions_ || symbol.type != STT_FUNC))
+      taken->second = next_dynamic_symbol();
+    plan_.exports.push_back({&symbol, own, answer.version_number});
+  }
+
   void resolve_externals() {
     Questions questions = replacement_.new_exports();
     for (const auto& [name, external] : externals_) {
-      if (known_external(*external.symbol)) continue;
+      if (maybe_exported_.contains(name) || known_external(*external.symbol)) continue;
       questions[std::string(name)] = external.symbol->type == STT_TLS
                                          ? Question::thread_local_reference
                                      : external.symbol->is_strong() ? Question::reference
@@ -247,16 +284,16 @@ class GraftPlanner {
     const std::map<std::string, DynamicSymbol> answers = baseline_.ask_link(questions);
     for (const auto& [name, answer] : answers) {
       if (answer.is_defined() && !library_.exports(name))
-        throw CannotGraft(name, "is a new export");
+        add_export(name, answer, questions.at(name));
     }
     Strings missing;
     for (const auto& [name, external] : externals_) {
-      std::optional<Target> target = known_external(*external.symbol);
+      std::optional<Target> target = maybe_exported_.contains(name)
+                                         ? maybe_exported_.at(name)
+                                         : known_external(*external.symbol);
       if (const auto answer = answers.find(std::string(name));
           !target && answer != answers.end() && !answer->second.is_defined()) {
-        target = {
-            nullptr, 0,
-            static_cast<std::uint32_t>(library_.dynamic_symbols().size() + plan_.imports.size())};
+        target = next_dynamic_symbol();
         plan_.imports.emplace_back(*answer);
       } else if (!target) {
         const Elf64_Sym* kept = baseline_.find_global(name);
@@ -276,17 +313,21 @@ class GraftPlanner {
   const BaseLibrary& library_;
   const Replacement& replacement_;
   bool binds_functions_;
+  bool merges_constants_;
   GraftPlan plan_;
   std::map<const ObjectFile*, Donor> donors_;
   std::vector<Piece*> waiting_;
   std::unordered_map<std::string_view, Target> globals_;
   std::map<std::string_view, External> externals_;
+  // What has been taken, and is bound as the link would export it or not.
+  std::map<std::string_view, Target> maybe_exported_;
+  std::map<std::pair<std::string_view, std::uint64_t>, Target> strings_;  // Also by alignment.
 };
 
 }  // namespace
 
-GraftPlan plan_graft(Baseline& baseline, const Replacement& replacement) {
-  return GraftPlanner(baseline, replacement).plan();
+GraftPlan plan_graft(Baseline& baseline, const Replacement& replacement, bool merges_constants) {
+  return GraftPlanner(baseline, replacement, merges_constants).plan();
 }
 
 }  // namespace jaxstack

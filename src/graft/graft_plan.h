@@ -64,12 +64,20 @@ struct GraftPlan {
   std::deque<Piece> pieces;
   std::map<std::uint64_t, Target> jumps;  // By the address of the old function.
   std::vector<std::pair<std::string, DynamicSymbol>> imports;
+  // New inline functions and their like, which another library may have too. They are numbered
+  // before the imports.
+  struct Export {
+    const ObjectSymbol* symbol = nullptr;
+    Target target;
+    std::uint16_t version_number = 0;
+  };
+  std::vector<Export> exports;
   // The whole new list, if it changes.
   std::optional<std::vector<Reference>> initializers;
 };
 
 // Takes all that the replaced functions, values and initialisers can reach and that the library
 // lacks, from the new objects or from others whose parts the linker dropped.
-GraftPlan plan_graft(Baseline& baseline, const Replacement& replacement);
+GraftPlan plan_graft(Baseline& baseline, const Replacement& replacement, bool merges_constants);
 
 }  // namespace jaxstack

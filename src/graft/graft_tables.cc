@@ -26,7 +26,8 @@ GraftTables::GraftTables(const BaseLibrary& base, const GraftPlan& plan,
     });
     if (search_path.tag != DT_NULL) set(search_path.tag, add_string(search_path.value));
   }
-  if (!plan.imports.empty()) add_imports();
+  if (!plan.imports.empty() || !plan.exports.empty()) add_symbols();
+  if (!plan.exports.empty()) replace_hash_table();
   if (!strings_.empty()) {
     set(DT_STRSZ, base.elf().strings_size() + strings_.size());
     copy_and_extend(".dynstr", DT_STRTAB, strings_);
@@ -61,15 +62,48 @@ void GraftTables::copy_and_extend(std::string_view section, std::int64_t tag, st
   set(tag, room.address);
 }
 
-// The hash tables have only definitions, so they stay. A reference without its version would get
-// glibc's oldest, such as the `pthread_cond_wait` of 2002.
-void GraftTables::add_imports() {
+// GNU's table needs the symbols in the order of their hashes, and theirs must stay. That of System
+// V takes any order.
+void GraftTables::replace_hash_table() {
+  const std::string_view names =
+      base_.file().text(base_.elf().strings_offset(), base_.elf().strings_size());
+  const std::span<const Elf64_Sym> old = base_.dynamic_symbols();
+  const auto count = static_cast<std::uint32_t>(old.size() + symbols_.size());
+  // The numbers of buckets and of symbols, each bucket's first symbol, and each symbol's next.
+  std::vector<std::uint32_t> table(2 + 2 * std::size_t{count});
+  table[0] = table[1] = count;
+  const auto add = [&](std::size_t number, std::string_view name) {
+    table[2 + count + number] =
+        std::exchange(table[2 + elf_hash(name) % count], static_cast<std::uint32_t>(number));
+  };
+  for (std::size_t i = 1; i < old.size(); ++i) {
+    std::string_view rest = names.substr(old[i].st_name);
+    if (old[i].st_shndx != SHN_UNDEF) add(i, take_until(rest, '\0'));
+  }
+  for (std::size_t i = 0; i < plan_.exports.size(); ++i)
+    add(old.size() + i, plan_.exports[i].symbol->name);
+  const GraftTail::Room room = tail_.reserve(4 * table.size());
+  tail_.write(room.address, bytes_of(table));
+  tail_.move_section(".hash", room);
+  std::erase_if(dynamic_, [](const Elf64_Dyn& entry) { return entry.d_tag == DT_GNU_HASH; });
+  set(DT_HASH, room.address);
+}
+
+// A reference without its version would get glibc's oldest, such as the `pthread_cond_wait` of
+// 2002.
+void GraftTables::add_symbols() {
   NeededVersions versions = read_needed_versions(base_.elf());
   const std::size_t old_versions = versions.size();
-  std::vector<Elf64_Sym> symbols;
   std::vector<std::uint16_t> numbers;
+  for (const GraftPlan::Export& each : plan_.exports) {
+    const ObjectSymbol& symbol = *each.symbol;
+    symbols_.push_back({add_string(std::string(symbol.name)),
+                        static_cast<unsigned char>(ELF64_ST_INFO(symbol.binding, symbol.type)),
+                        symbol.visibility, SHN_UNDEF, 0, symbol.size});
+    numbers.push_back(std::max<std::uint16_t>(each.version_number, VER_NDX_GLOBAL));
+  }
   for (const auto& [name, import] : plan_.imports) {
-    symbols.push_back({add_string(name), import.entry.st_info, STV_DEFAULT, SHN_UNDEF, 0, 0});
+    symbols_.push_back({add_string(name), import.entry.st_info, STV_DEFAULT, SHN_UNDEF, 0, 0});
     const NeededVersion& wanted = import.version;
     auto known = std::find_if(versions.begin(), versions.end(), [&](const auto& each) {
       return each.second.library == wanted.library && each.second.name == wanted.name;
@@ -78,7 +112,10 @@ void GraftTables::add_imports() {
       known = versions.emplace(last_version_number(base_.elf(), versions) + 1, wanted).first;
     numbers.push_back(known == versions.end() ? VER_NDX_GLOBAL : known->first);
   }
-  copy_and_extend(".dynsym", DT_SYMTAB, bytes_of(symbols));
+  symbols_room_ =
+      tail_.reserve(base_.dynamic_symbols().size_bytes() + symbols_.size() * sizeof(Elf64_Sym));
+  tail_.move_section(".dynsym", symbols_room_);
+  set(DT_SYMTAB, symbols_room_.address);
   if (base_.elf().dynamic_value(DT_VERSYM)) {
     copy_and_extend(".gnu.version", DT_VERSYM, bytes_of(numbers));
   } else if (!versions.empty()) {
@@ -168,7 +205,15 @@ void GraftTables::reserve_dynamic_table() {
   dynamic_room_ = tail_.reserve((dynamic_.size() + kMostAdded) * sizeof(Elf64_Dyn));
 }
 
-void GraftTables::write() {
+void GraftTables::write(const std::map<Piece::Kind, std::uint16_t>& sections) {
+  for (std::size_t i = 0; i < plan_.exports.size(); ++i) {
+    const Target& target = plan_.exports[i].target;
+    symbols_[i].st_shndx = sections.at(target.piece->kind);
+    symbols_[i].st_value = target.piece->address + target.offset;
+  }
+  if (!symbols_.empty())
+    tail_.write(symbols_room_.address, bytes_of(symbols_), base_.dynamic_symbols().size_bytes(),
+                base_.elf().find_section(".dynsym")->sh_offset);
   write_relocations();
   write_frame_index();
   dynamic_.push_back({DT_NULL, {0}});

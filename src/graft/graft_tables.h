@@ -21,14 +21,15 @@ class GraftTables {
 
   // Gives the dynamic table room in the open segment, which must be writable.
   void reserve_dynamic_table();
-  // Writes them all, once the pieces have their addresses.
-  void write();
+  // Writes them all, once the pieces have their addresses. `sections` has where each kind is.
+  void write(const std::map<Piece::Kind, std::uint16_t>& sections);
 
  private:
   std::uint32_t add_string(const std::string& text);
   void set(std::int64_t tag, std::uint64_t value);
   void copy_and_extend(std::string_view section, std::int64_t tag, std::string added);
-  void add_imports();
+  void add_symbols();
+  void replace_hash_table();
   void write_relocations();
   void write_frame_index();
 
@@ -38,6 +39,8 @@ class GraftTables {
   std::vector<Elf64_Dyn> dynamic_;
   std::string strings_;  // Those that are added.
   std::vector<Elf64_Rela> added_;
+  std::vector<Elf64_Sym> symbols_;  // Those that are added.
+  GraftTail::Room symbols_room_;
   GraftTail::Room relocations_;
   GraftTail::Room frame_index_;
   GraftTail::Room dynamic_room_;

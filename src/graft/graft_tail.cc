@@ -10,7 +10,8 @@ namespace {
 
 constexpr std::uint64_t kPage = 4096;
 constexpr std::size_t kAddedSegments = 3;
-constexpr std::size_t kAddedSections = 4;
+// Four that are loaded, and those of DWARF.
+constexpr std::size_t kAddedSections = 24;
 
 std::size_t index_of_section(const ElfFile& library, const Elf64_Shdr* section) {
   return static_cast<std::size_t>(section - library.sections().data());
@@ -100,13 +101,39 @@ std::uint16_t GraftTail::add_section(const std::string& name, std::uint32_t type
   return static_cast<std::uint16_t>(sections_.size() - 1);
 }
 
-std::vector<ByteEdit> GraftTail::finish(const std::vector<Elf64_Sym>& symbols) {
+// Returns the offset of its end.
+std::uint64_t GraftTail::extend_unloaded(const std::string& name, std::string bytes,
+                                         std::uint64_t offset) {
+  const Elf64_Shdr* old = library_.find_section(name);
+  Elf64_Shdr& section = sections_.at(old != nullptr ? index_of_section(library_, old)
+                                                    : add_section(name, SHT_PROGBITS, 0, {}));
+  if (sections_.size() > library_.sections().size() + kAddedSections)
+    throw CannotGraft("its debug information has too many sections");
+  const std::uint64_t size = section.sh_size + bytes.size();
+  edits_.push_back({offset, std::move(bytes), section.sh_size, section.sh_offset});
+  section.sh_flags = section.sh_entsize = 0;
+  section.sh_offset = offset;
+  section.sh_size = size;
+  return offset + size;
+}
+
+std::vector<ByteEdit> GraftTail::finish(const std::vector<Elf64_Sym>& symbols,
+                                        std::map<std::string, std::string> unloaded) {
   close_segment();
+  std::uint64_t end = round_up(offset_of(file_end_), kPage);
+  for (auto& [name, bytes] : unloaded) {
+    if (!bytes.empty()) end = extend_unloaded(name, std::move(bytes), end);
+  }
+  // A debugger that trusted these would not look at what was added.
+  for (const char* index : {".gdb_index", ".debug_names"}) {
+    if (const Elf64_Shdr* old = library_.find_section(index); old != nullptr && !unloaded.empty())
+      sections_[index_of_section(library_, old)] = {};
+  }
   // Local symbols come first.
   Elf64_Shdr& table = sections_[index_of_section(library_, library_.find_section(".symtab"))];
   const std::uint64_t locals = std::uint64_t{table.sh_info} * sizeof(Elf64_Sym);
   const std::uint64_t added = symbols.size() * sizeof(Elf64_Sym);
-  const std::uint64_t at = round_up(offset_of(file_end_), kPage);
+  const std::uint64_t at = round_up(end, kPage);
   edits_.push_back({at, bytes_of(symbols), locals, table.sh_offset});
   edits_.push_back(
       {at + locals + added, section_names_, table.sh_size - locals, table.sh_offset + locals});

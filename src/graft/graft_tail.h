@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -46,11 +47,14 @@ class GraftTail {
                             Room room);
 
   // All edits past the library's end, after that of its header, with these local symbols added.
-  std::vector<ByteEdit> finish(const std::vector<Elf64_Sym>& symbols);
+  // `unloaded` is appended to the sections of those names.
+  std::vector<ByteEdit> finish(const std::vector<Elf64_Sym>& symbols,
+                               std::map<std::string, std::string> unloaded);
 
  private:
   std::uint64_t offset_of(std::uint64_t address) const { return address - start_ + start_offset_; }
   void close_segment();
+  std::uint64_t extend_unloaded(const std::string& name, std::string bytes, std::uint64_t offset);
 
   const ElfFile& library_;
   std::vector<Elf64_Shdr> sections_;

@@ -229,9 +229,41 @@ void ProvedBaseline::check_link(const Replacement& replacement) {
   check_dropped_files(replacement);
 }
 
+// Whether the link had a list of its exports, and that list has nothing of the name's namespace.
+// lld tells the first by making local what would otherwise be exported.
+bool ProvedBaseline::surely_hides(std::string_view name) const {
+  const auto outermost = [](std::string_view symbol) {
+    const std::string spelt = spell_symbol(symbol);
+    const std::string head = spelt.substr(0, spelt.find_first_of(":<("));
+    return head.substr(head.rfind(' ') + 1);
+  };
+  const std::string scope = outermost(name);
+  const std::string_view names =
+      library_.file().text(library_.elf().strings_offset(), library_.elf().strings_size());
+  for (const Elf64_Sym& symbol : library_.dynamic_symbols()) {
+    std::string_view rest = names.substr(symbol.st_name);
+    const std::string_view exported = take_until(rest, '\0');
+    if (symbol.st_shndx != SHN_UNDEF && is_mangled(exported) && contains(exported, scope) &&
+        outermost(exported) == scope)
+      return false;
+  }
+  const IndexRows all =
+      contains(library_.comment(), "LLD") ? library_.symbols_at(0, ~std::uint64_t{0}) : IndexRows();
+  return std::any_of(all.begin(), all.end(), [&](const IndexRow& row) {
+    const Elf64_Sym& symbol = library_.symbol(row);
+    const std::string_view local = library_.name_of(symbol);
+    return ELF64_ST_BIND(symbol.st_info) == STB_LOCAL && symbol.st_other == STV_DEFAULT &&
+           local.starts_with("_ZNSt") && !contains(local, ".") && is_wholly_standard(local);
+  });
+}
+
 std::map<std::string, DynamicSymbol> ProvedBaseline::ask_link(const Questions& questions) {
   std::map<std::string, DynamicSymbol> answers;
   for (const auto& [name, question] : questions) {
+    // A private copy of a function does what any other would. A variable may be a type's id.
+    if (question == Question::inline_variable && !is_wholly_standard(name) && !surely_hides(name))
+      throw CannotGraft(name, "is new, and may have to be shared with another library");
+    if (question == Question::inline_function || question == Question::inline_variable) continue;
     if (question == Question::definition) {
       // Python and ctypes look up only names of C. No other published library uses a new name.
       if (!is_mangled(name)) throw CannotGraft(name, "may be a new export");

@@ -51,6 +51,7 @@ class ProvedBaseline : public Baseline {
   AddressRanges replaced_ranges();
   bool initializer_calls_out(std::uint32_t file) const;
   void check_unfolded(std::uint64_t address, const Definition& definition) const;
+  bool surely_hides(std::string_view name) const;
   void check_dropped_files(const Replacement& replacement);
 
   const BaseLibrary& library_;

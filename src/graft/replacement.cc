@@ -1,5 +1,7 @@
 #include "graft/replacement.h"
 
+#include <set>
+
 namespace jaxstack {
 namespace {
 
@@ -59,6 +61,35 @@ bool have_same_value(const Definition& left, const Definition& right) {
 
 }  // namespace
 
+void require_known_parts(const ObjectFile& object) {
+  // LLVM's table of taken addresses and its call graph serve only options that rule out a graft.
+  constexpr std::uint32_t kTakenAddresses = 0x6fff4c03;
+  constexpr std::uint32_t kCallGraph = 0x6fff4c09;
+  constexpr std::uint32_t kSimpleFrames = 0x6ffffff4;
+  static const std::set<std::uint32_t> types = {
+      SHT_PROGBITS,    SHT_SYMTAB,     SHT_STRTAB,   SHT_RELA,         SHT_NOTE,
+      SHT_NOBITS,      SHT_INIT_ARRAY, SHT_GROUP,    SHT_SYMTAB_SHNDX, SHT_X86_64_UNWIND,
+      kTakenAddresses, kCallGraph,     kSimpleFrames};
+  constexpr std::uint64_t kRetained = 0x200000;
+  constexpr std::uint64_t kFlags = SHF_WRITE | SHF_ALLOC | SHF_EXECINSTR | SHF_MERGE | SHF_STRINGS |
+                                   SHF_GROUP | SHF_TLS | kRetained;
+  for (std::uint32_t i = 1; i < object.sections().size(); ++i) {
+    const Elf64_Shdr& section = object.section(i);
+    const bool is_loaded = (section.sh_flags & SHF_ALLOC) != 0;
+    if (section.sh_type == SHT_REL && object.section(section.sh_info).sh_type == kCallGraph)
+      continue;
+    // Only a request for an executable stack is code without being loaded.
+    if (!types.contains(section.sh_type) ||
+        (section.sh_flags & (is_loaded ? ~kFlags : std::uint64_t{SHF_EXECINSTR})) != 0)
+      throw CannotGraft(fmt::format("{} has the section {}, of a kind that only a link takes",
+                                    object.source_name(), object.section_name(i)));
+  }
+  for (const ObjectSymbol& symbol : object.symbols()) {
+    if (symbol.binding > STB_WEAK && symbol.binding != STB_GNU_UNIQUE)
+      throw CannotGraft(symbol.name, "has a binding that only a link takes");
+  }
+}
+
 bool has_device_code(const ObjectFile& object) {
   for (std::uint32_t i = 1; i < object.sections().size(); ++i) {
     if (object.section_name(i).ends_with("_fatbin")) return true;
@@ -69,6 +100,7 @@ bool has_device_code(const ObjectFile& object) {
 Replacement::Replacement(Baseline& baseline) : baseline_(baseline), library_(baseline.library()) {
   const auto read = [](const ObjectFile& object, std::uint32_t number, Definitions& definitions,
                        auto& references) {
+    require_known_parts(object);
     refuse_special_sections(object);
     for (const ObjectSymbol& symbol : object.symbols()) {
       if (symbol.type == STT_GNU_IFUNC)
@@ -148,14 +180,18 @@ void Replacement::add_new(const Definition& now) {
   const Baseline::Others others = baseline_.others_of(symbol.name);
   if (others.define && symbol.is_strong()) throw CannotGraft(symbol.name, "is defined twice");
   if (others.define) return;
-  const bool is_shared = symbol.is_strong() || now.object->is_mutable(symbol.section);
+  const bool is_copy =
+      !symbol.is_strong() && (now.object->section(symbol.section).sh_flags & SHF_GROUP) != 0;
+  const bool is_shared = !is_copy || now.object->is_mutable(symbol.section);
   // The library can have it only from an archive that Bazel did not make, or as a static.
   if (others.refer || (is_shared && (baseline_.find_global(symbol.name) != nullptr ||
                                      library_.imports(symbol.name))))
     throw CannotGraft(symbol.name, "is new, and other objects have that name");
-  // A private copy of an inline function or a constant does what an exported one would.
-  if (is_shared && symbol.visibility != STV_HIDDEN)
-    new_exports_[std::string(symbol.name)] = Question::definition;
+  if (symbol.visibility == STV_DEFAULT || symbol.visibility == STV_PROTECTED)
+    new_exports_[std::string(symbol.name)] = !is_copy || symbol.type == STT_TLS
+                                                 ? Question::definition
+                                             : symbol.type == STT_FUNC ? Question::inline_function
+                                                                       : Question::inline_variable;
 }
 
 void Replacement::replace(const Definition& old, const Definition& now) {

@@ -36,7 +36,7 @@ class Replacement {
   const References& new_references() const { return new_references_; }
   // What the old objects needed of others, and the new ones do not.
   std::vector<std::string_view> dropped_references() const;
-  // The names that would be wrong to export, given that a graft adds no exports.
+  // The new definitions that a link may export.
   const Questions& new_exports() const { return new_exports_; }
 
  private:
@@ -63,6 +63,8 @@ class Replacement {
   Questions new_exports_;
 };
 
+// Throws CannotGraft unless a graft knows what a linker does with each part of the object.
+void require_known_parts(const ObjectFile& object);
 // Whether an object has code for a GPU in it.
 bool has_device_code(const ObjectFile& object);
 

@@ -43,6 +43,8 @@ class RowTablesWriter {
 
   // Sorts the rows, and drops repeats.
   void add(std::vector<IndexRow>& rows);
+  // Where the tables so far can be read.
+  const fs::path& draft() const { return file_.path(); }
   // Gives the file its name.
   void finish() const;
 

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "hot/library_maker.h"
-#include "hot/precompiled_header.h"
+#include "hot/quick_compile.h"
 
 namespace jaxstack {
 namespace {
@@ -22,13 +22,17 @@ void start_hot_work(const Runner& runner, const HotFolders& folders, const Json&
 void make_headers(const Runner& runner, const Json& work) {
   constexpr int kLowestPriority = 19;
   setpriority(PRIO_PROCESS, 0, kLowestPriority);
-  const fs::path headers = work.at("folder");
+  const fs::path headers = work.at("headers");
   // Each takes a gigabyte of memory for XLA.
   const FileLock turn(headers.parent_path() / "headers.lock", runner.console());
-  for (const CompileJob& job : work.at("headers").get<std::vector<CompileJob>>()) {
-    PrecompiledHeader(runner, headers, job).make();
-    limit_headers(headers, work.at("most_bytes"));
-  }
+  constexpr std::size_t kMostNeighbours = 200;
+  std::vector<fs::path> neighbours = glob_paths(work.at("neighbours"));
+  neighbours.resize(std::min(neighbours.size(), kMostNeighbours));
+  const CompileJob job = work.at("job");
+  std::erase_if(neighbours,
+                [&](const fs::path& file) { return contains(read_file(file), " " + job.source); });
+  QuickCompiler(runner, job, headers, work.at("specimens").get<std::string>())
+      .prepare(neighbours, work.at("most_bytes"));
 }
 
 void prepare_grafts(const Json& work) {
@@ -52,11 +56,19 @@ void prepare_grafts(const Json& work) {
 
 }  // namespace
 
-void make_headers_later(const Runner& runner, const HotFolders& folders,
-                        const std::vector<CompileJob>& jobs, std::uint64_t most_bytes) {
-  if (jobs.empty() || most_bytes == 0) return;
+void make_headers_later(const Runner& runner, const Workspace& workspace, const CompileJob& job,
+                        const std::string& neighbours) {
+  const HotFolders folders(workspace);
+  const std::int64_t megabytes = workspace.settings.hot.header_megabytes;
+  if (megabytes == 0 ||
+      QuickCompiler(runner, job, folders.headers(), folders.specimens()).is_prepared())
+    return;
   start_hot_work(runner, folders,
-                 {{"headers", jobs}, {"folder", folders.headers()}, {"most_bytes", most_bytes}});
+                 {{"job", job},
+                  {"neighbours", neighbours},
+                  {"headers", folders.headers()},
+                  {"specimens", folders.specimens()},
+                  {"most_bytes", megabytes * 1'000'000}});
 }
 
 void prepare_grafts_later(const Runner& runner, const HotFolders& folders,
@@ -64,7 +76,6 @@ void prepare_grafts_later(const Runner& runner, const HotFolders& folders,
   Json libraries = Json::array();
   for (const LinkJob* job : jobs) {
     Strings options = job->action.arguments;
-    std::erase_if(options, [](const std::string& argument) { return !argument.starts_with('-'); });
     libraries.push_back({{"root", job->outputs.execution_root},
                          {"finished", job->outputs.finished},
                          {"options", options},

@@ -14,9 +14,10 @@ namespace jaxstack {
 // does without whatever is not ready, so such work may fail or be killed at any point.
 inline constexpr const char* kHotWorkFlag = "--internal-hot-work";
 
-// Precompiles the headers of these sources, one after the other and at the lowest priority.
-void make_headers_later(const Runner& runner, const HotFolders& folders,
-                        const std::vector<CompileJob>& jobs, std::uint64_t most_bytes);
+// Precompiles and proves headers for a source that has a specimen and lacks them, at the lowest
+// priority. `neighbours` is a pattern for the dependency files of the sources around it.
+void make_headers_later(const Runner& runner, const Workspace& workspace, const CompileJob& job,
+                        const std::string& neighbours);
 
 // Calls `prepare_graft` for each.
 void prepare_grafts_later(const Runner& runner, const HotFolders& folders,

@@ -59,12 +59,35 @@ CompileJob CompileJob::from(const CompileStep& step, ActionCommand action,
   return {std::move(execution_root), source, std::move(action)};
 }
 
-CompileJob CompileJob::for_graft(bool optimize) const {
+CompileJob CompileJob::for_graft(bool optimize, bool debug) const {
   CompileJob job = *this;
-  // A graft places each function and each variable by itself.
-  append(job.action.arguments, {"-ffunction-sections", "-fdata-sections"});
+  Strings& arguments = job.action.arguments;
+  for (const std::string kind : {"function", "data"}) {
+    const std::string option = fmt::format("-f{}-sections", kind);
+    if (!contains(arguments, option) || contains(arguments, "-fno-" + option.substr(2)))
+      arguments.push_back(option);
+  }
   // glibc warns of fortification without optimisation.
-  if (!optimize) append(job.action.arguments, {"-O0", "-U_FORTIFY_SOURCE"});
+  if (!optimize) append(arguments, {"-O0", "-U_FORTIFY_SOURCE"});
+  if (!debug) return job;
+  std::erase_if(arguments, [](const std::string& argument) {
+    return argument.starts_with("-g") && !argument.starts_with("-gcc");
+  });
+  append(arguments, {"-g", "-fdebug-prefix-map=/proc/self/cwd=" + execution_root.string()});
+  return job;
+}
+
+CompileJob CompileJob::from_elsewhere(const fs::path& folder) const {
+  CompileJob job = *this;
+  Strings& arguments = job.action.arguments;
+  const fs::path beside = fs::path(source).parent_path();
+  // `#include "a.h"` looks beside the source first.
+  arguments.insert(
+      std::find_if(arguments.begin(), arguments.end(),
+                   [](const std::string& each) { return each.starts_with("-iquote"); }),
+      {"-iquote", beside.empty() ? "." : beside.string()});
+  arguments.push_back(
+      fmt::format("-ffile-prefix-map={}={}", (folder / "").string(), (beside / "").string()));
   return job;
 }
 
@@ -75,6 +98,19 @@ Command CompileJob::command(const Strings& more) const {
 }
 
 std::string CompileJob::key() const { return sha256(to_line(*this)).substr(0, 16); }
+
+std::string CompileJob::kind() const {
+  Strings flags;
+  const Strings& all = action.arguments;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (all[i] == "-I" || all[i] == "-iquote" || all[i] == "-isystem") {
+      ++i;
+    } else if (!matches_any({"-I*", "-iquote*", "-isystem*", "-frandom-seed=*"}, all[i])) {
+      flags.push_back(all[i]);
+    }
+  }
+  return sha256(to_line({execution_root, flags, action.env, is_c()})).substr(0, 12);
+}
 
 std::optional<std::string> CompileJob::graft_obstacle() const {
   // The second lets code take a function's address by a local name, which would be another one.

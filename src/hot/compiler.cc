@@ -1,7 +1,8 @@
 #include "hot/compiler.h"
 
-#include "hot/preamble.h"
-#include "hot/precompiled_header.h"
+#include "bazel/last_build.h"
+#include "hot/background.h"
+#include "hot/quick_compile.h"
 #include "util/hash.h"
 
 namespace jaxstack {
@@ -9,38 +10,15 @@ namespace {
 
 constexpr int kObjectVersion = 1;
 
-bool blames_header(std::string_view messages) {
-  return contains(messages, "precompiled") || contains(messages, "PCH") ||
-         contains(messages, "invalid-pch") || contains(messages, "AST file");
-}
-
 }  // namespace
 
-bool may_be_spurious(std::string_view messages) {
-  static const Strings doubtful = {"*asm*",       "*constraint*",          "*inlining failed*",
-                                   "*immediate*", "*after instantiation*", "*[[]-Werror*",
-                                   "*#error*",    "*optimi[sz]*",          "*No such file*",
-                                   "*not found*", "*attribute*error*",     "*command failed*",
-                                   "*Killed*"};
-  bool has_error = false;
-  for (const std::string& line : split(messages, "\n")) {
-    const std::size_t start = line.find("error: ");
-    if (start == std::string::npos) continue;
-    if (matches_any(doubtful, line.substr(start + 6)) || contains(line, "internal compiler"))
-      return true;
-    has_error = true;
-  }
-  return !has_error || blames_header(messages);
-}
-
-HotCompiler::HotCompiler(const Context& context, const CompileJob& job, const CompileStep& step,
-                         BuildOutputs outputs, MessageRoots roots)
+HotCompiler::HotCompiler(const Context& context, const PlannedCompile& planned)
     : context_(context),
-      job_(job),
-      step_(step),
-      outputs_(std::move(outputs)),
-      roots_(std::move(roots)),
-      folder_(context.objects / job.key()) {}
+      planned_(planned),
+      job_(planned.job),
+      step_(planned.step),
+      outputs_(planned.outputs),
+      folder_(HotFolders(context.workspace).objects() / job_.key()) {}
 
 // All that it read must be as it was, or an edit that is known.
 void HotCompiler::check_bazels_inputs() {
@@ -63,8 +41,7 @@ void HotCompiler::check_bazels_inputs() {
 Strings HotCompiler::system_folders() const {
   const std::string listed =
       context_.runner
-          .query(job_.command(
-              {"-E", "-v", "-x", job_.source.ends_with(".c") ? "c" : "c++", "/dev/null"}))
+          .query(job_.command({"-E", "-v", "-x", job_.is_c() ? "c" : "c++", "/dev/null"}))
           .err;
   Strings folders;
   for (const std::string& line : split(listed, "\n")) {
@@ -95,14 +72,34 @@ void HotCompiler::check_new_includes(const Strings& files) const {
   }
 }
 
-// Also finds a new include in a fraction of the time that the compile would take.
-std::optional<std::string> HotCompiler::preprocess() const {
-  Strings options = preprocess_options(job_);
-  append(options, {"-MD", "-MF", folder_ / "object.d"});
-  const Outcome outcome = context_.runner.query(job_.command(options));
-  if (!outcome.ok()) return std::nullopt;
-  check_new_includes(read_dependencies(folder_ / "object.d", folder_));
-  return digest_of_preprocessed(outcome.out);
+// Bazel's own object is the first specimen, if only the source has changed since.
+void HotCompiler::prepare_header(QuickCompiler& quick) const {
+  Strings headers = known_;
+  std::erase(headers, job_.source);
+  if (!quick.has_specimen() && planned_.has_bazels_flags &&
+      !job_.was_written_since(headers, outputs_.finished)) {
+    outputs_.require_unchanged(step_.object);
+    if (const std::optional<std::string> text =
+            planned_.wheel_build->text_of(context_.runner, context_.workspace,
+                                          fs::weakly_canonical(job_.execution_root / job_.source)))
+      quick.keep_specimen(*text, job_.execution_root / step_.object, known_);
+  }
+  // One for a header's dependent would be out of date with the next edit of that.
+  if (!planned_.is_edited) return;
+  const std::string objects = job_.execution_root / step_.dependency_file;
+  make_headers_later(context_.runner, context_.workspace, job_,
+                     escape_pattern(objects.substr(0, objects.rfind("/_objs/"))) + "/_objs/*/*.d");
+}
+
+QuickCompiler HotCompiler::quick_compiler() const {
+  const HotFolders folders(context_.workspace);
+  return {context_.runner, job_, folders.headers(), folders.specimens()};
+}
+
+void HotCompiler::look_ahead() {
+  check_bazels_inputs();
+  QuickCompiler quick = quick_compiler();
+  prepare_header(quick);
 }
 
 HotObject HotCompiler::compile() {
@@ -119,36 +116,26 @@ HotObject HotCompiler::compile() {
   fs::remove_all(folder_);
   fs::create_directories(folder_);
 
-  std::optional<PrecompiledHeader> header(std::in_place, context_.runner, context_.headers, job_);
-  std::optional<Strings> with_header = header->options();
-  if (!with_header && !header->is_being_made() && !header->is_settled()) {
-    if (const std::optional<std::string> digest = preprocess()) header->check(*digest);
-    with_header = header->options();
-    if (!with_header) {
-      header.reset();
-      context_.ask_for_header(job_);
-    }
-  }
-  Strings options = with_header.value_or(Strings());
-  append(options, {"-MD", "-MF", folder_ / "object.d", "-c", job_.source, "-o", object});
-  const Outcome outcome = context_.runner.query(job_.command(options));
-  const std::string messages = trim(outcome.out + outcome.err);
+  const std::string text = read_file(job_.execution_root / job_.source);
+  // No dependency file tells what that reads.
+  if (contains(text, "incbin")) throw NeedsBazel(name() + " embeds a file");
+  QuickCompiler quick = quick_compiler();
+  prepare_header(quick);
+  // That finds a new include in a fraction of the time that the compile would take.
+  if (!quick.has_includes_of(text) &&
+      context_.runner.query(job_.command({"-M", "-MF", folder_ / "includes.d", job_.source})).ok())
+    check_new_includes(read_dependencies(folder_ / "includes.d", folder_));
+
+  const auto [is_ok, messages, files] = quick.compile(object, context_.started);
   if (job_.was_written_since(known_, context_.started)) throw SavedMeanwhile();
-  if (!outcome.ok() && may_be_spurious(messages)) {
-    if (header && with_header && blames_header(messages)) header->give_up();
+  if (!is_ok && may_be_spurious(messages, !context_.workspace.settings.hot.optimize))
     throw NeedsBazel(name() + " does not compile, and the cause may be the hot path's own");
-  }
-  if (!messages.empty() && (!outcome.ok() || !context_.runner.console().quiet()))
-    Console::relay(with_real_locations(messages, roots_));
-  if (!outcome.ok()) {
+  if (!messages.empty() && (!is_ok || !context_.runner.console().quiet()))
+    Console::relay(with_real_locations(messages, planned_.roots));
+  if (!is_ok) {
     throw MistakeInSource(fmt::format("compiling {} failed; nothing was installed", name()),
                           "mend what the compiler reports above, then run the command again");
   }
-
-  Strings files = read_dependencies(folder_ / "object.d", context_.headers);
-  if (header && with_header) append(files, header->files());
-  std::sort(files.begin(), files.end());
-  files.erase(std::unique(files.begin(), files.end()), files.end());
   check_new_includes(files);
   const std::string digest = crc64_of(File::open(object));
   const Json record = {{"signature", signature(files)}, {"files", files}, {"digest", digest}};

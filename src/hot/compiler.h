@@ -1,14 +1,26 @@
 #pragma once
 
-#include <functional>
 #include <string>
 
-#include "hot/compile_job.h"
+#include "bazel/last_build.h"
 #include "hot/edits.h"
+#include "hot/quick_compile.h"
 #include "hot/way.h"
 #include "tools/bazel_messages.h"
 
 namespace jaxstack {
+
+// One source that must be compiled again.
+struct PlannedCompile {
+  CompileJob job;
+  CompileStep step;
+  BuildOutputs outputs;
+  MessageRoots roots;
+  std::string shown;  // Its path as the user would type it.
+  const LastBuild* wheel_build = nullptr;
+  bool has_bazels_flags = false;
+  bool is_edited = false;  // Whether the source itself is, and not only a header of it.
+};
 
 // An object that stands in for one of Bazel's.
 struct HotObject {
@@ -22,38 +34,33 @@ class HotCompiler {
   // What all compiles of one refresh share.
   struct Context {
     const Runner& runner;
-    fs::path objects;
-    fs::path headers;
+    const Workspace& workspace;
     const PresentSources& sources;
     std::int64_t started = 0;  // By the file system's clock, before the sources were read.
-    // Called if the source has no precompiled header that it can use.
-    std::function<void(const CompileJob&)> ask_for_header;
   };
 
-  HotCompiler(const Context& context, const CompileJob& job, const CompileStep& step,
-              BuildOutputs outputs, MessageRoots roots);
+  HotCompiler(const Context& context, const PlannedCompile& planned);
 
   // Shows the compiler's messages. Throws MistakeInSource if they are final.
   HotObject compile();
+  // Starts the background work that makes its next compile quick.
+  void look_ahead();
 
  private:
   void check_bazels_inputs();
   void check_new_includes(const Strings& files) const;
   Strings system_folders() const;
-  std::optional<std::string> preprocess() const;
+  QuickCompiler quick_compiler() const;
+  void prepare_header(QuickCompiler& quick) const;
   std::string name() const { return fs::path(job_.source).filename(); }
 
-  const Context& context_;
+  Context context_;
+  const PlannedCompile& planned_;
   const CompileJob& job_;
   const CompileStep& step_;
-  BuildOutputs outputs_;
-  MessageRoots roots_;
+  const BuildOutputs& outputs_;
   fs::path folder_;
   Strings known_;  // The files that Bazel's own compile read, in order.
 };
-
-// Whether a compiler's messages may be owed to `-O0`, a precompiled header or a file that Bazel has
-// yet to make, and not to the source.
-bool may_be_spurious(std::string_view messages);
 
 }  // namespace jaxstack

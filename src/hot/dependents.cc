@@ -19,6 +19,22 @@ bool is_pythons_header(const std::string& path) {
   return path == "Python.h" || path.ends_with("/Python.h");
 }
 
+std::string embedded_key(const fs::path& file) {
+  return "\nembedded " + to_line(file.filename().string()) + "\n";
+}
+
+// No dependency file lists what `.incbin` reads. So a compile that has that word anywhere is taken
+// to read each file that it names in quotes, other than in an `#include`.
+void add_quoted_files(std::string_view text, std::set<std::string>& keys) {
+  while (!text.empty()) {
+    const std::string_view line = take_until(text, '\n');
+    if (!contains(line, "\"") || (contains(line, "#") && contains(line, "include"))) continue;
+    for (const std::string& word : split(line, "\"\\ =")) {
+      if (is_cpp_file(word)) keys.insert(embedded_key(word));
+    }
+  }
+}
+
 // Finds the files behind the paths of actions. It avoids the execution root's own links, since any
 // other build lays those out anew.
 class RealPaths {
@@ -60,7 +76,8 @@ void from_json(const Json& json, Readers& readers) {
   readers = {json.at(0).get<std::vector<StepId>>(), json.at(1), json.at(2)};
 }
 
-std::string list_dependents(const Routes& routes, const SourceRoots& roots) {
+std::string list_dependents(const Routes& routes, const Steps& steps, const SourceRoots& roots) {
+  const std::string generated = fs::weakly_canonical(roots.output_base) / "";
   RealPaths real_paths(roots);
   std::map<fs::path, Readers> by_file;
   for (const auto& [path, readers] : routes.readers) {
@@ -69,7 +86,13 @@ std::string list_dependents(const Routes& routes, const SourceRoots& roots) {
     merged.count = std::max(merged.count, readers.count);
     if (!readers.other.empty()) merged.other = readers.other;
   }
-  std::unordered_map<std::string, Readers*> by_path;
+  struct Header {
+    Readers* readers = nullptr;
+    fs::path users_file;  // Empty for one of Bazel's.
+    bool embeds = false;
+  };
+  std::unordered_map<std::string, Header> by_path;
+  std::set<std::string> embedded;
   for (const CompileEntry& compile : routes.compiles) {
     throw_if_interrupted();
     const fs::path file = roots.outputs.execution_root / compile.dependency_file;
@@ -81,16 +104,28 @@ std::string list_dependents(const Routes& routes, const SourceRoots& roots) {
     const bool defines_stubs =
         compile.feeds_stubs && std::any_of(paths.begin(), paths.end(), is_pythons_header);
     if (compile.is_second_compile && !defines_stubs) continue;
+    bool embeds = false;
     for (const std::string& path : paths) {
-      Readers*& readers = by_path[path];
-      if (readers == nullptr)
-        readers = &by_file[real_paths.of(path.substr(path.starts_with("./") ? 2 : 0))];
-      readers->add(compile.step);
-      if (defines_stubs) readers->other = "the maker of the type stubs";
+      Header& header = by_path[path];
+      if (header.readers == nullptr) {
+        const fs::path real = real_paths.of(path.substr(path.starts_with("./") ? 2 : 0));
+        header = {&by_file[real], real.string().starts_with(generated) ? fs::path() : real};
+        const std::string content = header.users_file.empty() ? "" : read_file(real);
+        header.embeds = memmem(content.data(), content.size(), "incbin", 6) != nullptr;
+      }
+      header.readers->add(compile.step);
+      if (defines_stubs) header.readers->other = "the maker of the type stubs";
+      embeds = embeds || header.embeds;
+    }
+    if (!embeds) continue;
+    add_quoted_files(join(steps.command(steps.compile(compile.step).command).arguments, "\n"),
+                     embedded);
+    for (const std::string& path : paths) {
+      if (const fs::path& read = by_path.at(path).users_file; !read.empty())
+        add_quoted_files(read_file(read), embedded);
     }
   }
-  std::string list;
-  const std::string generated = fs::weakly_canonical(roots.output_base) / "";
+  std::string list = join({embedded.begin(), embedded.end()}, "");
   for (const auto& [file, readers] : by_file) {
     if (!file.empty() && !file.string().starts_with(generated))
       list += dependents_key(file) + to_line(readers);
@@ -99,6 +134,8 @@ std::string list_dependents(const Routes& routes, const SourceRoots& roots) {
 }
 
 std::optional<Readers> find_dependents(std::string_view list, const fs::path& file) {
+  if (contains(list.substr(0, list.find("\n\"")), embedded_key(file)))
+    return Readers{{}, 0, "an `.incbin`"};
   std::optional<Readers> found;
   // An action may have a whole folder as its input.
   for (fs::path place = file; place.has_relative_path(); place = place.parent_path()) {

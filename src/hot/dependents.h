@@ -17,7 +17,7 @@ struct SourceRoots {
 
 // Who read each of the user's files in one build, by the file's real path, with a line for each.
 // Throws NeedsBazel if the build's outputs no longer tell.
-std::string list_dependents(const Routes& routes, const SourceRoots& roots);
+std::string list_dependents(const Routes& routes, const Steps& steps, const SourceRoots& roots);
 
 // Looks a file up in that list. Nothing if nothing reads it.
 std::optional<Readers> find_dependents(std::string_view list, const fs::path& file);

@@ -3,6 +3,8 @@
 #include <future>
 #include <limits>
 
+#include "sources/workspace_sources.h"
+
 namespace jaxstack {
 namespace {
 
@@ -75,6 +77,26 @@ std::vector<Edit> PresentSources::edits_since(const SourceStates& built,
   edits.reserve(kinds.size());
   for (const auto& [file, kind] : kinds) edits.push_back({file, kind});
   return edits;
+}
+
+std::vector<fs::path> files_to_debug(const Runner& runner, const Workspace& workspace) {
+  std::vector<fs::path> files;
+  for (const std::string& name :
+       workspace.settings.hot.debug ? workspace.settings.hot.debug_files : Strings()) {
+    if (!is_cpp_file(name)) continue;
+    for (const Source& source : sources_of(workspace)) {
+      const std::string listed =
+          Git(runner, source.path)
+              .query({"ls-files", "-z", "--", "*" + escape_pattern(fs::path(name).filename())})
+              .out;
+      for (const std::string& path : split(listed, std::string_view("\0", 1))) {
+        const fs::path file = fs::weakly_canonical(source.path / path);
+        if (file.string().ends_with(name.starts_with('/') ? name : "/" + name))
+          files.push_back(file);
+      }
+    }
+  }
+  return files;
 }
 
 bool is_cpp_file(const fs::path& file) {

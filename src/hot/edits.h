@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "sources/touched.h"
+#include "workspace/workspace.h"
 
 namespace jaxstack {
 
@@ -46,6 +47,9 @@ class PresentSources {
   std::set<fs::path> written_;
   std::vector<fs::path> unrecorded_;
 };
+
+// The real paths of the C and C++ files that `hot.debug_files` names, each by the end of its path.
+std::vector<fs::path> files_to_debug(const Runner& runner, const Workspace& workspace);
 
 // Whether a file is named like C or C++, so that only actions read it, and not Bazel itself.
 bool is_cpp_file(const fs::path& file);

@@ -36,6 +36,7 @@ void HotFolders::prune() const {
   constexpr std::size_t kMostObjects = 100;
   constexpr std::size_t kMostLibraries = 16;
   keep_newest(objects(), kMostObjects);
+  keep_newest(specimens(), kMostObjects);
   keep_newest(libraries_, kMostLibraries);
   for (const fs::path& left : glob_paths(escape_pattern(libraries_) + "/*/new-*"))
     remove_large_file(left);

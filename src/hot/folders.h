@@ -16,6 +16,7 @@ class HotFolders {
   fs::path wheel(const std::string& name) const { return root_ / "wheels" / name; }
   fs::path objects() const { return root_ / "objects"; }
   fs::path headers() const { return root_ / "headers"; }
+  fs::path specimens() const { return root_ / "specimens"; }
   // In the environment, so that a library can be renamed into its place.
   fs::path library(const fs::path& built) const;
 

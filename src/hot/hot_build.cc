@@ -5,7 +5,6 @@
 
 #include "hot/background.h"
 #include "hot/library_maker.h"
-#include "hot/precompiled_header.h"
 #include "sources/workspace_sources.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
@@ -13,10 +12,6 @@
 
 namespace jaxstack {
 namespace {
-
-std::uint64_t header_limit(const Workspace& workspace) {
-  return static_cast<std::uint64_t>(workspace.settings.hot.header_megabytes) * 1'000'000;
-}
 
 std::string graft_obstacle_of(const PlannedLibrary& library) {
   for (const PlannedCompile* compile : library.compiles) {
@@ -37,15 +32,9 @@ std::vector<const LinkJob*> graftable_jobs(const HotPlan& plan) {
 
 void start_work_ahead(const Runner& runner, const Workspace& workspace, HotPlan& plan) {
   const HotFolders folders(workspace);
-  if (plan.compiles().empty()) {
-    plan.add_likely_edits();
-    std::vector<CompileJob> jobs;
-    for (const auto& entry : plan.compiles()) {
-      const PrecompiledHeader header(runner, folders.headers(), entry.second.job);
-      if (!header.is_being_made() && !header.is_settled()) jobs.push_back(entry.second.job);
-    }
-    make_headers_later(runner, folders, jobs, header_limit(workspace));
-  }
+  if (plan.compiles().empty()) plan.add_likely_edits();
+  for (const auto& entry : plan.compiles())
+    HotCompiler({runner, workspace, plan.sources(), plan.started()}, entry.second).look_ahead();
   std::vector<const LinkJob*> jobs = graftable_jobs(plan);
   std::erase_if(jobs, [](const LinkJob* job) { return is_prepared(*job); });
   prepare_grafts_later(runner, folders, jobs);
@@ -145,21 +134,14 @@ void HotBuild::compile() {
   std::map<const PlannedCompile*, HotObject> objects;
   for (const PlannedCompile* each : compiles) objects[each];
   const std::int64_t jobs = workspace_.settings.jobs;
-  in_parallel(compiles.size(),
-              jobs > 0 ? static_cast<std::size_t>(jobs) : std::thread::hardware_concurrency(),
-              [&](std::size_t i, std::size_t) {
-                const PlannedCompile& each = *compiles[i];
-                // One for a header's dependent would be out of date with the next edit of that.
-                const auto ask_for_header = [&](const CompileJob& job) {
-                  if (each.is_edited)
-                    make_headers_later(runner_, folders, {job}, header_limit(workspace_));
-                };
-                const HotCompiler::Context context = {runner_,           folders.objects(),
-                                                      folders.headers(), plan_.sources(),
-                                                      plan_.started(),   ask_for_header};
-                objects.at(&each) =
-                    HotCompiler(context, each.job, each.step, each.outputs, each.roots).compile();
-              });
+  in_parallel(
+      compiles.size(),
+      jobs > 0 ? static_cast<std::size_t>(jobs) : std::thread::hardware_concurrency(),
+      [&](std::size_t i, std::size_t) {
+        const PlannedCompile& each = *compiles[i];
+        objects.at(&each) =
+            HotCompiler({runner_, workspace_, plan_.sources(), plan_.started()}, each).compile();
+      });
   timings_.enter("link");
   prepared.get();
   for (auto& entry : plan_.libraries()) {

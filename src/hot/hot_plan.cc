@@ -32,6 +32,9 @@ HotPlan::HotPlan(const Runner& runner, const Workspace& workspace,
           is_read || (edit.kind == Edit::Kind::modified && is_cpp_file(edit.file));
     }
   }
+  for (const fs::path& file : files_to_debug(runner, workspace)) {
+    for (Wheel& wheel : wheels_) add_edit(wheel, file);
+  }
   for (const auto& [file, explained] : is_explained) {
     if (!explained)
       throw NeedsBazel(shown(file) + (is_cpp_file(file) ? " may be new" : " is not C++"));
@@ -177,8 +180,9 @@ void HotPlan::add_compile(Wheel& wheel, StepId id, const fs::path& edited) {
   }
   const Artifacts& built = wheel.build.artifacts;
   const fs::path root = built.provenance.execution_root;
-  const CompileJob job = CompileJob::from(step, command_of(wheel, steps, step.command), root)
-                             .for_graft(workspace_.settings.hot.optimize);
+  const CompileJob bazels = CompileJob::from(step, command_of(wheel, steps, step.command), root);
+  const CompileJob job =
+      bazels.for_graft(workspace_.settings.hot.optimize, workspace_.settings.hot.debug);
   const fs::path source = fs::weakly_canonical(root / job.source);
   const BazelCommand& bazel = wheel.spec->bazel;
   PlannedCompile& compile =
@@ -188,7 +192,9 @@ void HotPlan::add_compile(Wheel& wheel, StepId id, const fs::path& edited) {
                                       step,
                                       {root, built.built_at},
                                       {bazel.workspace, bazel.output_base, fs::current_path()},
-                                      shown(source)})
+                                      shown(source),
+                                      &wheel.build,
+                                      job.action.arguments == bazels.action.arguments})
           .first->second;
   compile.is_edited = compile.is_edited || source == edited;
   // Wheels that were built at different times share an object only if it is that of both.
@@ -217,6 +223,9 @@ void HotPlan::add_library(Wheel& wheel, const Steps& steps, StepId id,
   }
   if (!library->job.replaced.try_emplace(compile.step.object).second) return;
   library->compiles.push_back(&compile);
+  library->job.has_lines = workspace_.settings.hot.debug;
+  library->job.is_optimized = workspace_.settings.hot.optimize;
+  library->job.merges_constants |= contains(compile.job.action.arguments, "-fmerge-all-constants");
   if (!library->job.step.archives.empty()) {
     // The job's own step may be another wheel's, with that wheel's ids.
     for (const auto& [path, archive] : steps.link(id).archives) {

@@ -7,21 +7,12 @@
 #include <vector>
 
 #include "bazel/build_reads.h"
+#include "hot/compiler.h"
 #include "hot/folders.h"
 #include "hot/link_job.h"
 #include "hot/wheel_index.h"
 
 namespace jaxstack {
-
-// One source that must be compiled again.
-struct PlannedCompile {
-  CompileJob job;
-  CompileStep step;
-  BuildOutputs outputs;
-  MessageRoots roots;
-  std::string shown;       // Its path as the user would type it.
-  bool is_edited = false;  // Whether the source itself is, and not only a header of it.
-};
 
 // One library that takes some of those objects.
 struct PlannedLibrary {

@@ -15,7 +15,9 @@ StagedFile make_graft(const Runner& runner, const LinkJob& job, const GraftFolde
   LinkBaseline::refuse_ungraftable(job);
   LinkIndex::ensure(job);
   LinkBaseline baseline(runner, job, folder.ensure_index());
-  StagedFile staged = {result, folder.write(graft(baseline, search_path), result)};
+  StagedFile staged = {
+      result,
+      folder.write(graft(baseline, {search_path, job.has_lines, job.merges_constants}), result)};
   job.outputs.require_unchanged(job.step.output);
   return staged;
 }

@@ -1,7 +1,9 @@
 #include "hot/link_baseline.h"
 
+#include <array>
 #include <set>
 
+#include "graft/proof.h"
 #include "graft/replacement.h"
 #include "hot/link_probe.h"
 #include "hot/replay.h"
@@ -10,18 +12,27 @@ namespace jaxstack {
 
 void LinkBaseline::refuse_ungraftable(const LinkJob& job) {
   BaseLibrary::refuse_ungraftable(ElfFile(job.library()));
-  // Each of these binds names, or lays the library out, in a way that the objects do not show.
-  if (const auto option = find_option(
-          job.action.arguments,
-          {"*-icf*", "!*-icf=none", "*-wrap[=,]*", "*-defsym*", "-T*", "*,-T*", "*--script*",
-           "*-dynamic-list*", "*-Bsymbolic-non-weak*", "*-export-dynamic-symbol*", "*,-x", "*,-x,*",
-           "*--discard-all*", "*-retain-symbols-file*", "*muldefs*", "*-allow-multiple-definition*",
-           "-fsanitize=*"}))
+  if (const auto option = LinkOptions(job.action.arguments).unknown())
     throw CannotGraft("it is linked with " + *option);
+  // A linker takes any other text for a script.
+  const Strings& arguments = job.action.arguments;
+  for (const std::string& input : job.step.other_inputs) {
+    const auto named = std::find(arguments.begin(), arguments.end(), input);
+    if (named == arguments.begin() || named == arguments.end() ||
+        named[-1].ends_with("-version-script"))
+      continue;
+    const MappedFile file(job.outputs.execution_root / input);
+    if (!file.bytes().starts_with(ELFMAG) && !file.bytes().starts_with("!<"))
+      throw CannotGraft("it is linked with the script " + fs::path(input).filename().string());
+  }
 }
 
 LinkBaseline::LinkBaseline(const Runner& runner, const LinkJob& job, const fs::path& symbols)
-    : runner_(runner), job_(job), library_(job.library(), symbols), index_(job) {
+    : runner_(runner),
+      job_(job),
+      options_(job.action.arguments),
+      library_(job.library(), symbols),
+      index_(job) {
   job.outputs.require_unchanged(job.step.output);
   for (std::uint32_t i = 0; i < job.step.objects.size(); ++i) {
     if (const auto found = job.replaced.find(job.step.objects[i]); found != job.replaced.end())
@@ -161,6 +172,31 @@ std::map<std::string_view, Strings> LinkBaseline::users_of(const std::vector<Def
 void LinkBaseline::check_link(const Replacement& replacement) {
   check_dropped_references(replacement);
   check_linked_objects(replacement);
+  if (job_.is_optimized) check_new_copies();
+}
+
+// Of the copies of an inline function, a link keeps the first. That may now be a new object's,
+// which matters if two sources have given one name to different things.
+void LinkBaseline::check_new_copies() {
+  for (const ReplacedObject& each : replaced_) {
+    for (const ObjectSymbol& symbol : each.new_object->symbols()) {
+      if (symbol.section == 0 || !symbol.is_global() || symbol.is_strong()) continue;
+      const IndexRows rows = index_.mentions(symbol.name);
+      const auto had_it = [&](const IndexRow& row) {
+        return row.index == each.number && mention_of(row) == Mention::weak_definition;
+      };
+      const std::optional<std::uint32_t> first = definer_of(symbol.name);
+      if (!first || std::any_of(rows.begin(), rows.end(), had_it) ||
+          (*first < each.number && !job_.step.are_lazy.at(*first)) ||
+          is_wholly_standard(symbol.name))
+        continue;
+      const Definition other = other_definition(symbol.name).value();
+      if (other.symbol->is_strong()) continue;
+      if (other.object->content(other.symbol->section, other.symbol->value, other.symbol->size) !=
+          each.new_object->content(symbol.section, symbol.value, symbol.size))
+        throw CannotGraft(symbol.name, "has another copy now, which a link may prefer");
+    }
+  }
 }
 
 // The library would go on importing what nothing may define, or holding an archive's member.
@@ -179,22 +215,33 @@ void LinkBaseline::check_dropped_references(const Replacement& replacement) {
   }
 }
 
-// A linker takes an archive's member, with its initialisers and exports, only if it is needed.
+// The objects that define what one refers to, in the order of its symbols: after the replacement,
+// or without one before it.
+std::vector<std::uint32_t> LinkBaseline::needs_of(const ObjectFile& object,
+                                                  const Replacement* replacement) const {
+  std::vector<std::uint32_t> needs;
+  for (const ObjectSymbol& symbol : object.symbols()) {
+    if (symbol.is_defined || !symbol.is_strong()) continue;
+    const Definition* now =
+        replacement == nullptr ? nullptr : replacement->new_definition(symbol.name);
+    const std::optional<std::uint32_t> definer = now != nullptr ? now->number
+                                                 : replacement != nullptr
+                                                     ? definer_of(symbol.name)
+                                                     : first_definer(index_.mentions(symbol.name));
+    if (definer && std::find(needs.begin(), needs.end(), *definer) == needs.end())
+      needs.push_back(*definer);
+  }
+  return needs;
+}
+
+// A linker takes an archive's member, with its initialisers and exports, only if it is needed. It
+// takes the member where it stands if that is known by then, and otherwise when it comes to a user.
 void LinkBaseline::check_linked_objects(const Replacement& replacement) const {
   const std::vector<bool>& are_lazy = job_.step.are_lazy;
-  std::map<std::uint32_t, std::set<std::uint32_t>> new_needs;
-  for (const ReplacedObject& object : replaced_) {
-    std::set<std::uint32_t>& needs = new_needs[object.number];
-    for (const ObjectSymbol& symbol : object.new_object->symbols()) {
-      if (symbol.is_defined || !symbol.is_strong()) continue;
-      if (const Definition* now = replacement.new_definition(symbol.name)) {
-        needs.insert(now->number);
-      } else if (const auto definer = definer_of(symbol.name)) {
-        needs.insert(*definer);
-      }
-    }
-  }
-  const auto linked = [&](bool is_after) {
+  std::map<std::uint32_t, std::vector<std::uint32_t>> new_needs;
+  for (const ReplacedObject& object : replaced_)
+    new_needs[object.number] = needs_of(*object.new_object, &replacement);
+  const auto linked = [&](bool is_after, bool in_place) {
     std::vector<bool> is_linked(are_lazy.size());
     std::vector<std::uint32_t> waiting;
     for (std::uint32_t i = 0; i < are_lazy.size(); ++i) {
@@ -205,16 +252,19 @@ void LinkBaseline::check_linked_objects(const Replacement& replacement) const {
       waiting.pop_back();
       if (is_linked.at(object)) continue;
       is_linked[object] = true;
+      const auto need = [&](std::uint32_t other) {
+        if (!in_place || other > object) waiting.push_back(other);
+      };
       if (is_after && new_needs.contains(object)) {
-        waiting.insert(waiting.end(), new_needs[object].begin(), new_needs[object].end());
+        for (const std::uint32_t other : new_needs[object]) need(other);
       } else {
-        for (const IndexRow& row : index_.needs_of(object)) waiting.push_back(row.index);
+        for (const IndexRow& row : index_.needs_of(object)) need(row.index);
       }
     }
     return is_linked;
   };
-  const std::vector<bool> before = linked(false);
-  const std::vector<bool> after = linked(true);
+  const std::vector<bool> before = linked(false, false);
+  const std::vector<bool> after = linked(true, false);
   for (std::uint32_t i = 0; i < before.size(); ++i) {
     if (before[i] == after[i] && (before[i] || !is_replaced(i))) continue;
     throw CannotGraft(fmt::format("{} {}", fs::path(job_.step.objects[i]).filename().string(),
@@ -222,20 +272,39 @@ void LinkBaseline::check_linked_objects(const Replacement& replacement) const {
                                   : before[i] ? "is no longer needed"
                                               : "may not be in it"));
   }
+  const std::vector<bool> in_place = linked(false, true);
+  if (in_place != linked(true, true))
+    throw CannotGraft("a link takes its objects in another order now");
+  for (const ReplacedObject& object : replaced_) {
+    std::array<std::vector<std::uint32_t>, 2> late = {needs_of(*object.old_object, nullptr),
+                                                      new_needs[object.number]};
+    for (auto& needs : late)
+      std::erase_if(needs, [&](std::uint32_t other) { return in_place[other]; });
+    if (late[0] == late[1]) continue;
+    const char* why = "a link takes its objects in another order now";
+    // The order of an object's symbols is the one thing that a precompiled header may change.
+    if (late[1].size() > 1) throw NeedsBazel(why);
+    throw CannotGraft(why);
+  }
 }
 
 std::map<std::string, DynamicSymbol> LinkBaseline::ask_link(const Questions& questions) {
   std::map<std::string, DynamicSymbol> answers = probe_link(runner_, job_, questions);
   require_provided(runner_, job_, answers);
+  // The probe is in no archive, which that option would hide.
+  for (const auto& [name, answer] : answers) {
+    if (answer.is_defined() && options_.has("exclude-libs=*"))
+      throw CannotGraft(name, "may be a new export");
+  }
   return answers;
 }
 
 bool LinkBaseline::drops_unused_code() const {
-  return find_option(job_.action.arguments, {"*--gc-sections*"}).has_value();
+  return options_.has("gc-sections") && !options_.has("no-gc-sections");
 }
 
 bool LinkBaseline::binds_functions() const {
-  return find_option(job_.action.arguments, {"*-Bsymbolic-functions*"}).has_value();
+  return options_.has("Bsymbolic") || options_.has("Bsymbolic-functions");
 }
 
 }  // namespace jaxstack

@@ -6,6 +6,7 @@
 
 #include "graft/baseline.h"
 #include "hot/link_index.h"
+#include "hot/link_options.h"
 
 namespace jaxstack {
 
@@ -49,10 +50,14 @@ class LinkBaseline : public Baseline {
   const Group& group_of(std::uint32_t object);
   std::ptrdiff_t count_mentions(std::string_view name, Mention kind) const;
   void check_dropped_references(const Replacement& replacement);
+  void check_new_copies();
+  std::vector<std::uint32_t> needs_of(const ObjectFile& object,
+                                      const Replacement* replacement) const;
   void check_linked_objects(const Replacement& replacement) const;
 
   const Runner& runner_;
   const LinkJob& job_;
+  LinkOptions options_;
   BaseLibrary library_;
   LinkIndex index_;
   std::map<std::uint32_t, std::unique_ptr<ObjectFile>> objects_;

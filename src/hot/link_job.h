@@ -18,6 +18,11 @@ struct LinkJob {
   std::map<std::string, HotObject> replaced = {};  // By the path of Bazel's.
   fs::path folder = {};  // For what is kept of this library, on the environment's file system.
 
+  // What its objects' compiles have beyond Bazel's flags.
+  bool has_lines = false;
+  bool is_optimized = true;
+  bool merges_constants = false;  // Whether they have -fmerge-all-constants.
+
   fs::path library() const { return outputs.execution_root / step.output; }
   std::string name() const { return fs::path(step.output).filename(); }
 };

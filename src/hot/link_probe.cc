@@ -18,7 +18,7 @@ std::string probe_source(const Questions& questions) {
       throw CannotGraft(describe_symbol(name) + " has a name that cannot be asked about");
     const char* lines = ".section .init_array,\"aw\"\n.quad \"{0}\"\n";
     if (question == Question::weak_reference) text += fmt::format(".weak \"{}\"\n", name);
-    if (question == Question::definition) lines = ".data\n.globl \"{0}\"\n\"{0}\": .quad 0\n";
+    if (question >= Question::definition) lines = ".data\n.globl \"{0}\"\n\"{0}\": .quad 0\n";
     if (question == Question::thread_local_reference)
       lines =
           ".text\n1: movq \"{0}\"@gottpoff(%rip), %rax\n.section .init_array,\"aw\"\n.quad 1b\n";

@@ -5,12 +5,19 @@
 
 namespace jaxstack {
 
-// The directives and comments with which a source starts, up to its last `#include` among them,
-// with open conditions closed; "" if it includes nothing there. It is only a guess at what is worth
-// precompiling: `digest_of_preprocessed` must confirm it.
-std::string preamble_of(std::string_view source);
+// The directives with which a source starts, up to its last `#include` among them. It is only a
+// guess at what is worth precompiling, which the preprocessor must confirm.
+struct Preamble {
+  std::string text;        // With open conditions closed; "" if the source includes nothing there.
+  std::string directives;  // The same without comments and empty lines.
+  std::string rest;        // The source without it, on the same lines. Open conditions stay.
 
-// Equal for two outputs of `-E -P -dD` that have the same tokens and end with the same macros.
-std::string digest_of_preprocessed(std::string_view output);
+  static Preamble of(std::string_view source);
+};
+
+// Where the comment that starts at `at` ends; `at` itself if none does.
+std::size_t past_comment(std::string_view text, std::size_t at);
+// Where the directive that starts there ends, before its line break.
+std::size_t end_of_directive(std::string_view text, std::size_t at);
 
 }  // namespace jaxstack

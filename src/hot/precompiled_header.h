@@ -1,57 +1,49 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
-#include <string>
+#include <vector>
 
 #include "hot/compile_job.h"
+#include "util/lock.h"
 
 namespace jaxstack {
 
-// The includes of one source, compiled ahead. The source is then compiled whole with it, and finds
-// its headers read already. A header is used for a preamble only once the preprocessor has shown
-// that the source comes out the same with it as without.
-class PrecompiledHeader {
- public:
-  // Takes its lock if that is free. Without the lock it is neither used nor made.
-  PrecompiledHeader(const Runner& runner, const fs::path& headers, const CompileJob& job);
+// Some includes, compiled ahead with one job's flags. Any job of that kind may try it.
+struct PrecompiledHeader {
+  fs::path folder = {};
+  std::string source = {};      // Whose preamble it is; "" for one that is made to be shared.
+  std::string directives = {};  // That preamble's.
+  bool is_eager = false;  // Whether it holds the instances of the templates that its headers use.
+  bool is_clang = false;
+  Strings files = {};          // The headers in it, in order.
+  std::string signature = {};  // Of those. Empty if it could not be made, or had to go.
 
-  bool is_being_made() const { return !lock_; }
-  // Whether it has been made, or found of no use, for the source and its headers as they are now.
-  bool is_settled() const;
-  // The options that use it, if that has been found right for the present preamble.
-  std::optional<Strings> options() const;
-  // Finds that out for a changed preamble, given the digest of the source by itself.
-  void check(const std::string& plain_digest);
-  // The headers in it.
-  Strings files() const { return record_.value("files", Strings()); }
-  // Keeps it from being used, after a compiler has choked on it.
-  void give_up();
-
-  void make();
-
- private:
-  bool is_fresh() const;
-  bool gives(const std::string& plain_digest) const;
-  bool compile(bool is_clang) const;
-  Strings sibling_options() const;
-  void save() const;
-
-  const Runner& runner_;
-  const CompileJob& job_;
-  fs::path folder_;
-  std::optional<FileLock> lock_;
-  std::string source_signature_;
-  std::string preamble_;
-  Json record_;
-  bool is_fresh_ = false;
+  fs::path text_file() const { return folder / "preamble.h"; }
+  // GCC looks for this name beside the text. So would Clang, also when it is only to preprocess.
+  fs::path compiled_file() const { return folder / (is_clang ? "compiled" : "preamble.h.gch"); }
+  // With which a compile starts from it.
+  Strings options() const;
 };
 
-// Removes the headers that were used longest ago until the rest take no more than this. One that
-// is larger all by itself is not made again.
-void limit_headers(const fs::path& headers, std::uint64_t bytes);
+// The folder of precompiled headers. None changes once it has been made.
+class HeaderStore {
+ public:
+  HeaderStore(const Runner& runner, fs::path folder)
+      : runner_(runner), folder_(std::move(folder)) {}
 
-// The arguments whose output `digest_of_preprocessed` takes.
-Strings preprocess_options(const CompileJob& job);
+  // Those of the job's kind whose files are as they were, and that read only some of `files`.
+  std::vector<PrecompiledHeader> usable(const CompileJob& job, const Strings& files) const;
+  // Compiles the text, unless that has been tried with the headers as they are. `wanted` says what
+  // the header is for. Only one process may do this at a time.
+  std::optional<PrecompiledHeader> make(const CompileJob& job, const std::string& text,
+                                        PrecompiledHeader wanted) const;
+  // Removes the headers that were used longest ago until the rest take no more than this. One that
+  // is larger all by itself is not made again.
+  void limit(std::uint64_t bytes) const;
+
+ private:
+  const Runner& runner_;
+  fs::path folder_;
+};
 
 }  // namespace jaxstack

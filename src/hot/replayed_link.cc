@@ -1,6 +1,7 @@
 #include "hot/replayed_link.h"
 
 #include "binary/object_file.h"
+#include "hot/link_options.h"
 #include "hot/link_probe.h"
 #include "hot/replay.h"
 
@@ -51,9 +52,7 @@ void compare_dynamic_symbols(const Runner& runner, const LinkJob& job, const fs:
 }  // namespace
 
 void refuse_unreplayable(const LinkJob& job) {
-  if (const auto option = find_option(
-          job.action.arguments, {"*-Map[=,]*", "*-Map", "*-save-temps*", "-flto*", "*--thinlto-*",
-                                 "*--dependency-file*", "*--reproduce*", "@*"}))
+  if (const auto option = LinkOptions(job.action.arguments).unreplayable())
     throw NeedsBazel(fmt::format("{} is linked with {}", job.name(), *option));
   if (!contains(job.action.arguments, job.step.output))
     throw NeedsBazel("the command for " + job.name() + " is not of a known shape");
@@ -95,7 +94,8 @@ fs::path replay_link(const Runner& runner, const LinkJob& job) {
   }
   Strings arguments = job.action.arguments;
   substitute(arguments, paths);
-  // Bazel words the errors, and its optimised objects may not even have them.
+  if (job.has_lines) std::erase(arguments, "-Wl,-S");
+  // Bazel words the errors.
   if (!run_link(runner, job, arguments, folder)) throw NeedsBazel(job.name() + " does not link");
   require_inputs_unchanged(job);
   job.outputs.require_unchanged(job.step.output);

@@ -16,7 +16,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RepositoryInputs, variables, paths, digest)
 
 namespace {
 
-constexpr int kWheelIndexVersion = 2;
+constexpr int kWheelIndexVersion = 3;
 
 }  // namespace
 
@@ -107,7 +107,7 @@ void WheelIndex::update(const Runner& runner, const Workspace& workspace,
     fs::remove(folder_ / "index.json");
     routes = query(runner, workspace);
   }
-  write_file(folder_ / "dependents", list_dependents(*routes, roots_));
+  write_file(folder_ / "dependents", list_dependents(*routes, Steps(steps_file()), roots_));
   const RepositoryInputs repositories = RepositoryInputs::read(roots_.output_base);
   header_ = {{"key", steps_key(repositories)},
              {"built", build_->artifacts.provenance},

@@ -196,6 +196,16 @@ class Refresh {
     runner_.console().note(hot_report_->describe());
     std::vector<Receipt> receipts = install_built();
     timings_.enter("setup");
+    if (workspace_.settings.hot.debug) {
+      // Bazel's build has no lines, but the files to stop in can now be grafted onto it.
+      load_receipts();
+      try {
+        return try_hot();
+      } catch (const NeedsBazel& refusal) {
+        Console::warn(std::string("the debugger has no lines, because ") + refusal.what(),
+                      "leave out --hot");
+      }
+    }
     HotBuild::look_ahead(runner_, workspace_, specs_);
     return receipts;
   }

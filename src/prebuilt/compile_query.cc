@@ -121,7 +121,7 @@ Strings query_owners(const Runner& runner, const Workspace& workspace, const Bui
                   set_of_labels(files))};
   restore_rc_files(runner, query);
   // Whatever keeps this from answering is reported by the question about the whole wheel.
-  return split(runner.query(query.command()).out, "\n");
+  return split(query_bazel(runner, query).out, "\n");
 }
 
 CompileAnswer query_compiles(const Runner& runner, const Workspace& workspace,

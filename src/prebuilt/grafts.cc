@@ -3,6 +3,7 @@
 #include <future>
 
 #include "hot/background.h"
+#include "hot/edits.h"
 #include "prebuilt/library_graft.h"
 #include "prebuilt/refusal.h"
 #include "prebuilt/source_text.h"
@@ -22,6 +23,13 @@ class ChangeGrafter {
     changes_ = find_changes(context.runner, context.base, present, is_held,
                             static_cast<std::size_t>(context.workspace.settings.hot.max_files),
                             context.workspace.cache(context.runner));
+    for (const fs::path& file : files_to_debug(context.runner, context.workspace)) {
+      if (is_held(file.filename()) &&
+          changes_.originals.try_emplace(file, read_file(file)).second &&
+          std::find(changes_.sources.begin(), changes_.sources.end(), file) ==
+              changes_.sources.end())
+        changes_.sources.push_back(file);
+    }
     if (!changes_.header_names.empty()) add_untracked_includers(is_held);
     for (PublishedLibrary& library : libraries_) {
       for (const fs::path& source : changes_.sources) {

@@ -48,7 +48,9 @@ std::vector<ByteEdit> graft_with_helpers(LibrarySources& sources, LibrarySources
     }
     try {
       ProvedBaseline baseline(library.base(), std::move(proved), std::cref(find_import));
-      return graft(baseline, library.base().elf().search_path());
+      return graft(baseline,
+                   {library.base().elf().search_path(), context.workspace.settings.hot.debug,
+                    contains(taken.at(0)->job.action.arguments, "-fmerge-all-constants")});
     } catch (const MissingDefinitions& missing) {
       if (taken.size() >= edits + most) {
         throw needs_own_build(
@@ -87,7 +89,8 @@ LibraryGraft make_library_graft(LibrarySources& sources, const std::vector<fs::p
   const PublishedLibrary& library = sources.library();
   const fs::path record = library.folder().path() / "last.json";
   const LastGraft last = load_state_as<LastGraft>(record, kLastGraftVersion).value_or(LastGraft());
-  const HotLibrary note = {true, {}, true};
+  const HotSettings& settings = sources.context().workspace.settings.hot;
+  const HotLibrary note = {true, {}, settings.optimize || !settings.debug};
   const std::size_t edits = taken.size();
   const std::string key = key_of_objects(taken);
   if (last.digest == installed && last.key.starts_with(key) &&

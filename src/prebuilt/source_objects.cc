@@ -2,7 +2,9 @@
 
 #include "bazel/spoilt_outputs.h"
 #include "host/memory.h"
+#include "hot/background.h"
 #include "hot/folders.h"
+#include "hot/quick_compile.h"
 #include "hot/way.h"
 #include "prebuilt/refusal.h"
 #include "prebuilt/shadow_tree.h"
@@ -61,13 +63,12 @@ class SourceObjects::Maker {
  public:
   Maker(const SourceObjects& all, CompileJob job, Version version)
       : all_(all),
-        job_(std::move(job)),
+        job_(version == Version::twin ? std::move(job)
+                                      : for_edit(job, all.workspace_.settings.hot)),
         is_twin_(version == Version::twin),
         folder_(HotFolders(all.workspace_).objects() /
                 (job_.key() + (is_twin_ ? "-twin" : "-edit"))),
-        name_(fs::path(job_.source).filename()) {
-    if (!is_twin_) job_ = job_.for_graft(true);
-  }
+        name_(fs::path(job_.source).filename()) {}
 
   SourceObject make() const {
     std::optional<ObjectRecord> record =
@@ -79,10 +80,19 @@ class SourceObjects::Maker {
       if (is_in_checkout(file.real) && !is_original(file)) require_older(file, all_.started_);
     }
     std::sort(made.reads.begin(), made.reads.end());
+    if (!is_twin_ && is_edited_itself())
+      make_headers_later(all_.runner_, all_.workspace_, job_, "");
     return made;
   }
 
  private:
+  static CompileJob for_edit(const CompileJob& job, const HotSettings& settings) {
+    return job.for_graft(settings.optimize || !settings.debug, settings.debug);
+  }
+  bool is_edited_itself() const {
+    return all_.originals_.contains(fs::weakly_canonical(job_.execution_root / job_.source));
+  }
+
   fs::path object_file() const { return folder_ / "object.o"; }
   fs::path dependency_file() const { return folder_ / "object.d"; }
   fs::path record_file() const { return folder_ / "object.json"; }
@@ -125,15 +135,16 @@ class SourceObjects::Maker {
         all_.runner_.query(job.command({"-fdiagnostics-color=never", "-MD", "-MF",
                                         dependency_file(), "-c", job.source, "-o", object_file()}));
     throw_if_interrupted();
-    outcome.err = trim(outcome.out + outcome.err);
-    if (!all_.runner_.console().verbose())
-      outcome.err = outcome.ok() ? "" : without_warnings(outcome.err);
+    outcome.err = worth_showing(trim(outcome.out + outcome.err), outcome.ok());
     return outcome;
   }
 
+  std::string worth_showing(const std::string& messages, bool is_ok) const {
+    return all_.runner_.console().verbose() ? messages : is_ok ? "" : without_warnings(messages);
+  }
+
   // Plain assembly has no dependency file.
-  std::vector<ReadFile> files_read(const CompileJob& job) const {
-    Strings paths = parse_dependency_file(read_file_if_present(dependency_file()).value_or(""));
+  static std::vector<ReadFile> files_read(const CompileJob& job, Strings paths) {
     if (paths.empty()) paths.push_back(job.source);
     std::vector<ReadFile> files;
     std::map<fs::path, fs::path> folders;  // Resolving each of a thousand paths takes long.
@@ -148,14 +159,18 @@ class SourceObjects::Maker {
   }
 
   std::vector<ReadFile> compile_edited() const {
-    const Outcome outcome = run(job_);
-    std::string messages = with_real_locations(
-        outcome.err, {job_.execution_root, job_.execution_root, fs::current_path()});
+    const HotFolders folders(all_.workspace_);
+    const Compiled compiled =
+        QuickCompiler(all_.runner_, job_, folders.headers(), folders.specimens())
+            .compile(object_file(), change_time(File::open(dependency_file()).info()),
+                     {"-fdiagnostics-color=never"});
+    throw_if_interrupted();
+    std::string messages =
+        with_real_locations(worth_showing(compiled.messages, compiled.is_ok),
+                            {job_.execution_root, job_.execution_root, fs::current_path()});
     // Any other may turn out to be no part of the wheel.
-    if (!messages.empty() &&
-        all_.originals_.contains(fs::weakly_canonical(job_.execution_root / job_.source)))
-      Console::relay(std::exchange(messages, ""));
-    if (outcome.ok()) return files_read(job_);
+    if (!messages.empty() && is_edited_itself()) Console::relay(std::exchange(messages, ""));
+    if (compiled.is_ok) return files_read(job_, compiled.files);
     throw Error(
         trim(fmt::format("compiling {} failed; nothing was installed\n{}", name_, messages)),
         "mend what the compiler reports above, then run the command again");
@@ -169,7 +184,8 @@ class SourceObjects::Maker {
       const Outcome outcome = run(job);
       if (!outcome.ok())
         all_.runner_.query(job.command({"-M", "-MG", "-MF", dependency_file(), job.source}));
-      std::vector<ReadFile> files = files_read(job);
+      std::vector<ReadFile> files = files_read(
+          job, parse_dependency_file(read_file_if_present(dependency_file()).value_or("")));
       bool has_escaped = false;
       for (ReadFile& file : files) {
         const bool is_present = all_.originals_.contains(file.real);

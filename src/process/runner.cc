@@ -279,6 +279,17 @@ int Runner::stand_in_for(const Command& command) const {
   return announce(command) ? spawn_and_wait(command, {}, Spawn::standing_in) : 0;
 }
 
+pid_t Runner::start_attached(const Command& command) const {
+  announce(command);
+  const Image image(command);
+  const pid_t pid = fork();
+  if (pid < 0) throw file_error("start", command.argv[0]);
+  if (pid != 0) return pid;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  image.exec();
+  _exit(127);
+}
+
 pid_t Runner::start_under_subreaper(const Command& command, const File& log,
                                     const File& channel) const {
   announce(command);

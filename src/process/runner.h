@@ -75,6 +75,8 @@ class Runner {
   int attach(const Command& command) const;
   // The same, and it alone decides what a signal to this process means meanwhile.
   int stand_in_for(const Command& command) const;
+  // Starts it with this process's own three streams, and returns its id for the caller to reap.
+  pid_t start_attached(const Command& command) const;
   // Starts it under a subreaper, in a session of its own, and returns the subreaper's id for the
   // caller to reap. Its output goes to `log`, and `channel` becomes its descriptor 3.
   pid_t start_under_subreaper(const Command& command, const File& log, const File& channel) const;

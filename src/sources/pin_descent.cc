@@ -81,7 +81,11 @@ Drift PinnedCheckout::find_drift(const Runner& runner, const Workspace& workspac
     ahead[ids[0]] = {ids.begin() + 1, ids.end()};
   }
   if (ahead.empty()) return Drift::none;
-  if (starts_with_work_of_others(git, pin.commit, ahead)) return Drift::ahead;
+  // A release branch is often ahead of its own pin, and the settings may ask for that branch.
+  const std::string chosen = is_submodule() ? "" : workspace.settings.sources.at(name).ref;
+  if (starts_with_work_of_others(git, pin.commit, ahead) &&
+      (chosen.empty() || git.branch() != chosen))
+    return Drift::ahead;
   // A commit that was once the pin is upstream's, whoever made it and wherever it was fetched from.
   const std::string earlier =
       is_submodule() ? earlier_pin : earlier_pin_lines(runner, workspace, pin);

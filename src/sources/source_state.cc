@@ -5,6 +5,7 @@
 #include <future>
 #include <set>
 
+#include "sources/touched.h"
 #include "tools/git.h"
 #include "util/hash.h"
 #include "util/json.h"
@@ -94,7 +95,7 @@ SourceState read_source(const Runner& runner, const Source& source, const Answer
   state.commit = status.commit;
   state.branch = status.branch;
   for (const auto& [path, committed] : status.touched) {
-    if (matches_any(source.ignore, path)) continue;
+    if (matches_any(source.ignore, path) || (committed.empty() && is_editors_file(path))) continue;
     // Bazel's convenience links appear with the first build.
     if (committed.empty() && fs::path(path).filename().string().starts_with("bazel-") &&
         fs::is_symlink(source.path / path)) {

@@ -138,8 +138,9 @@ class TouchedWalk {
   }
 
   Touched what_counts() {
-    std::erase_if(files_,
-                  [&](const auto& file) { return matches_any(source_.ignore, file.first); });
+    std::erase_if(files_, [&](const auto& file) {
+      return matches_any(source_.ignore, file.first) || is_editors_file(file.first);
+    });
     std::set<std::string> names = folders_;
     for (const auto& [path, name] : files_) {
       if (!is_named_like_source(path)) names.insert(name);
@@ -190,6 +191,12 @@ bool is_named_like_source(const std::string& path) {
   static const Strings endings = {".c",   ".cc",  ".cpp", ".cxx", ".cu", ".cuh", ".h",    ".hh",
                                   ".hip", ".hpp", ".inc", ".def", ".S",  ".td",  ".proto"};
   return contains(endings, fs::path(path).extension().string()) || is_bazel_file(path);
+}
+
+bool is_editors_file(const fs::path& file) {
+  static const Strings names = {"*~",  ".*.sw[a-p]",    ".*.swx",           "4913",       ".#*",
+                                "#*#", "*___jb_???___", ".goutputstream-*", ".*.kate-swp"};
+  return matches_any(names, file.filename());
 }
 
 bool is_bazel_file(const fs::path& file) {

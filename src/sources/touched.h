@@ -22,6 +22,8 @@ Touched find_touched(const Runner& runner, const std::vector<Source>& sources, s
 // Whether a file is named like one that Bazel or a compiler reads.
 bool is_named_like_source(const std::string& path);
 
+// Whether a file is named like an editor's backup, lock or swap file.
+bool is_editors_file(const fs::path& file);
 // Whether a file is one from which Bazel learns what to build.
 bool is_bazel_file(const fs::path& file);
 

@@ -101,13 +101,19 @@ Command BazelCommand::command() const {
   return {argv, workspace, env};
 }
 
+Outcome query_bazel(const Runner& runner, const BazelCommand& bazel) {
+  // Any command may write it, from what the server remembers of the last build.
+  const KeptLockFile lock_file(runner, bazel);
+  return runner.query(bazel.command());
+}
+
 fs::path bazel_output_base(const Runner& runner, BazelCommand command) {
   restore_rc_files(runner, command);
   command.verb = "info";
   command.options.clear();
   command.targets = {"output_base"};
   command.run_arguments.clear();
-  const Outcome outcome = runner.query(command.command());
+  const Outcome outcome = query_bazel(runner, command);
   if (outcome.ok()) return trim(outcome.out);
   Console::relay(trim(outcome.err));
   throw bazel_failure(outcome.status, false);

@@ -58,6 +58,9 @@ void restore_rc_files(const Runner& runner, const BazelCommand& bazel);
 // Runs the command and shows Bazel's messages; its answer goes into `out`. A failure is an Error.
 void call_bazel(const Runner& runner, BazelCommand bazel, const fs::path& out = {});
 
+// Runs a command that builds nothing, and captures what it prints.
+Outcome query_bazel(const Runner& runner, const BazelCommand& bazel);
+
 // Asks the server that the command would use.
 fs::path bazel_output_base(const Runner& runner, BazelCommand command);
 

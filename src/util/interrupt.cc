@@ -1,5 +1,6 @@
 #include "util/interrupt.h"
 
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -57,6 +58,7 @@ void watch(sigset_t signals) {
   while (sigwaitinfo(&signals, &info) < 0 || leave_to_child(info)) {
   }
   was_interrupted = true;
+  eventfd_write(interrupt_descriptor(), 1);
   if (!is_from_terminal(info)) signal_children(info.si_signo);
   const timespec grace = {.tv_sec = 10, .tv_nsec = 0};
   sigtimedwait(&signals, nullptr, &grace);
@@ -90,6 +92,11 @@ void watch_for_interrupts() {
 void unblock_interrupts() {
   const sigset_t signals = interrupt_signals();
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+}
+
+int interrupt_descriptor() {
+  static const int descriptor = eventfd(0, EFD_CLOEXEC);
+  return descriptor;
 }
 
 bool interrupted() { return was_interrupted; }

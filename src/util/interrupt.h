@@ -18,6 +18,8 @@ void signal_tree(pid_t pid, int number);
 // Whether one of those signals has come.
 bool interrupted();
 void throw_if_interrupted();
+// Becomes readable then.
+int interrupt_descriptor();
 // Sleeps, and throws at an interrupt.
 void pause_for(long seconds);
 

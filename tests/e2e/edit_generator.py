@@ -1,7 +1,6 @@
 """A C++ program of two libraries whose every part has a knob, and seeded edits of those knobs.
 
-The program prints all that it computes. Nothing in it depends on the optimiser, or on the order in
-which a linker takes the members of an archive.
+The program prints all that it computes, the order of its initialisers and which addresses are equal.
 """
 
 import copy
@@ -64,11 +63,36 @@ struct Guard {
 };
 template <int N> APART int scaled(int x) { static int calls; return x * N + $scale + ++calls; }
 inline int started = enrol_unordered($started);
+template <int N> struct __attribute__((visibility("default"))) Id {
+  static constexpr char tag = 0;
+  APART static int count() { static int calls; return ++calls; }
+};
+inline constexpr const char* kTags[] = {"first tag", "tag", ""};
+template <int N> inline constexpr const char* kTag = kTags[N];
+int which_tag(const char* tag);
+int library_of(const void* address);
+bool is_scaled(int (*function)(int));
+struct Registrar {
+  Registrar(int (*enrol)(int), const char* name, int number) { enrol(name[0] + number); }
+};
+#define PASTE(a, b) a##b
+#define NUMBERED(number) PASTE(registrar, number)
+#define REGISTER(enrol, name, number) static Registrar NUMBERED(__COUNTER__)(enrol, #name, number + __LINE__)
 """
 
 BASE_CC = """\
 #include "src/base.h"
-static unsigned ordered, unordered;
+#include "src/ignored.h"
+#include <dlfcn.h>
+#include <string.h>
+int which_tag(const char* tag) { return (tag == kTag<0>) + 2 * (tag == kTag<1>) + 4 * (tag == kTag<2>); }
+bool is_scaled(int (*function)(int)) { return function == &scaled<1>; }
+int library_of(const void* address) {
+  Dl_info found;
+  dladdr(address, &found);
+  return strrchr(found.dli_fname, '/')[4];
+}
+static unsigned ordered = kIgnored, unordered;
 void say(const char* what, long value) { printf("%s %ld\\n", what, value); fflush(stdout); }
 int enrol(int number) { ordered = ordered * 31 + number; return number; }
 int enrol_unordered(int number) { unordered += number * number; return number; }
@@ -78,7 +102,7 @@ Shape::~Shape() {}
 
 LAZY_CC = """\
 #include "src/base.h"
-static int enrolled = enrol_unordered($lazy);
+static int enrolled = $of_member($lazy);
 int lazy(int x) { return x + enrolled; }
 """
 
@@ -245,6 +269,15 @@ PARTS = {
     "macro": ("#define TWICE(x) (helper(x) + helper(x + $v))", 'say("macro", TWICE(1));'),
     "line": ("", "say(__FILE__, __LINE__ + $v);"),
     "floats": ("", 'say("floats", static_cast<long>(counter * 0.25 * $v + 0.5));'),
+    "rounding": (
+        "static volatile float third = 1 + 1.f / 4096;",
+        'float a = third * $v; printf("%a\\n", a * a - $v * $v * (1 + 1.f / 2048));',
+    ),
+    "type id": ("", 'say("id", library_of(&Id<$v % 4>::tag));'),
+    "shared counter": ("", 'say("count", Id<$v % 4>::count());'),
+    "string": ("", 'say("tag", which_tag(kTag<$v % 3>));'),
+    "function address": ("", 'say("same", is_scaled(&scaled<$v % 3>));'),
+    "registration": ("REGISTER($enrol, pass, $v);\nREGISTER($enrol, other, $n);", ""),
     "other header": ('#include "src/u4.h"', 'say("limit", kLimit4 + $v);'),
     "containers": (
         "#include <vector>",
@@ -299,10 +332,9 @@ def fill(text, /, **values):
     return Template(text).substitute(values)
 
 
-def render_unit(n, knobs):
+def render_unit(n, knobs, of_member):
     following = min(n + 1, UNITS[-1])
-    # The member of an archive has no fixed place among the initialisers.
-    names = {"n": n, "next": following, "enrol": "enrol_unordered" if n == 3 else "enrol"}
+    names = {"n": n, "next": following, "enrol": of_member if n == 3 else "enrol"}
 
     def pick(knob, choices):
         return fill(choices[knobs[knob] % len(choices)], v=knobs[knob], **names)
@@ -340,11 +372,15 @@ def render_unit(n, knobs):
 
 
 class Program:
-    def __init__(self, seed):
+    def __init__(self, seed, is_published=False):
+        # A published library does not show when its link took the members of an archive, and its
+        # commit does not hold what git ignores.
+        self.of_member = "enrol_unordered" if is_published else "enrol"
+        ignored = [] if is_published else ["ignored"]
         self.random = random.Random(seed)
         knobs = [knob for _, names in KINDS.values() for knob in names]
         self.state = {
-            "shared": dict.fromkeys(["salt", "scale", "started", "lazy"], 1),
+            "shared": dict.fromkeys(["salt", "scale", "started", "lazy", *ignored], 1),
             "units": [{knob: self.value(knob, 0.3) for knob in knobs} for _ in UNITS],
             "mistake": None,
         }
@@ -362,12 +398,14 @@ class Program:
             "exports.lds": "{ global: run; extra*; local: *; };\n",
             "src/base.h": fill(BASE_H, **shared),
             "src/base.cc": BASE_CC,
-            "src/lazy.cc": fill(LAZY_CC, **shared),
+            "src/.gitignore": "ignored.h\n" if "ignored" in shared else "",
+            "src/ignored.h": f"constexpr int kIgnored = {shared.get('ignored', 0)};\n",
+            "src/lazy.cc": fill(LAZY_CC, of_member=self.of_member, **shared),
             "src/first.cc": fill(MAIN_CC, n=0),
             "src/second.cc": fill(MAIN_CC, n=4),
         }
         for n, knobs in enumerate(self.state["units"]):
-            files.update(render_unit(n, knobs))
+            files.update(render_unit(n, knobs, self.of_member))
         if mistake := self.state["mistake"]:
             files["src/u0.cc"] += mistake
         return files

@@ -1,13 +1,54 @@
 """Runs generated edits through the hot path, each beside a plain Bazel build of the same text."""
 
+import re
 import subprocess
-from collections import Counter
+from collections import Counter, defaultdict
 
 from edit_generator import Program
 from hot_project import run_libraries
 from stacks import commit_all
 
+from support import sh
+
 TARGETS = ["libfirst.so", "libsecond.so"]
+# What depends on where a function stands, or on what the linker relaxes.
+PLACES = [
+    (r"\s*#.*", ""),
+    (r"(?m)^\s*[0-9a-f]+:\s*", ""),
+    (r"(?m)^(?:data16 |cs |addr32 |rex\.W )*(call|j\w+) +(?:[0-9a-f]+ <.*|\*.*\(%rip\))$", r"\1"),
+    (r"-?0x[0-9a-f]+\(%rip\)", "(%rip)"),
+    (r"(?:lea|mov) +\(%rip\)", "load (%rip)"),
+    (r"(?m)^(?:data16 |cs )*(?:nop.*|int3|xchg +%ax,%ax|\.\.\.|add +%al,.*)$\n?", ""),
+]
+
+
+def functions_of(library):
+    """By name, the instructions of each copy, and whether a graft has added that."""
+    listing = sh("objdump", "--disassemble", "--no-show-raw-insn", library).stdout
+    for pattern, replacement in PLACES:
+        listing = re.sub(pattern, replacement, listing)
+    functions = defaultdict(set)
+    for section in listing.split("Disassembly of section ")[1:]:
+        for name, body in re.findall(r"(?s)<([^\n]+)>:\n(.*?)(?=\n\n|\Z)", section):
+            # Each object has its own block of thread-local variables, at some offset.
+            if "tls" in body or "__tls" in listing:
+                body = re.sub(r"0x[0-9a-f]+(?=\(%r)", "", body)
+            functions[name].add((body.strip(), section.startswith(".jaxstack")))
+    return functions
+
+
+def different_functions(hot, plain):
+    """Those of Bazel's whose machine code the hot library lacks. A graft's copy is the live one."""
+    ours = functions_of(hot)
+    different = []
+    for name, copies in functions_of(plain).items():
+        if not name.startswith(("_Z", "run", "extra")) or "@" in name or name not in ours:
+            continue
+        bodies = {body for body, _ in copies}
+        grafted = {body for body, is_grafted in ours[name] if is_grafted}
+        if not (grafted or {body for body, _ in ours[name]}) & bodies:
+            different.append((name, ours[name], bodies))
+    return different
 
 
 def compare(project, plain, options, seed, edits, settings=()):
@@ -36,6 +77,8 @@ def compare(project, plain, options, seed, edits, settings=()):
         if edit != "mistake":
             expected = run_libraries(plain.path / "bazel-bin" / name for name in TARGETS)
             assert expected[0] == 0, story
+            for library in [] if settings else project.libraries():
+                assert different_functions(library, plain.path / "bazel-bin" / library.name) == [], story
         assert run_libraries(project.libraries()) == expected, story
         line = next((line for line in hot.stderr.splitlines() if line.startswith("Hot: ")), "")
         ways[

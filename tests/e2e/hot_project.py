@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+from pathlib import Path
 
 from stacks import commit_all
 from support import ROOT, Workspace, replace, sh
@@ -23,11 +24,12 @@ payload = ["hot/*.so"]
 CLANG = ["--repo_env=CC=clang"]
 GCC = ["--repo_env=CC=gcc"]
 HIDDEN = ["--copt=-fvisibility=hidden"]
+FUSING = ["--copt=-mfma"] if " fma " in Path("/proc/cpuinfo").read_text() else []
 # XLA's shape: objects in place of archives, and a version script.
 LIKE_XLA = [*CLANG, *HIDDEN, "--features=supports_start_end_lib", "--define=exports=listed"]
 TOOLCHAINS = {
     "clang-lld": LIKE_XLA,
-    "gcc-lld": [*GCC, *HIDDEN],
+    "gcc-lld": [*GCC, *HIDDEN, *FUSING],
     "gcc-bfd-visible": [*GCC, "--linkopt=-fuse-ld=bfd"],
     "clang-gold": [*CLANG, *HIDDEN, "--linkopt=-fuse-ld=gold", "--features=supports_start_end_lib"],
     "clang-bfd-relr": [
@@ -51,7 +53,7 @@ exec gcc "${kept[@]}"
 
 RUN = """\
 import ctypes, sys, threading
-libraries = [ctypes.CDLL(path) for path in sys.argv[1:]]
+libraries = [ctypes.CDLL(path, ctypes.RTLD_GLOBAL) for path in sys.argv[1:]]
 for library in libraries:
     library.run()
     thread = threading.Thread(target=library.run)
@@ -67,6 +69,14 @@ def like_rocm(folder):
     wrapper.write_text(ROCM_WRAPPER)
     wrapper.chmod(0o755)
     return [f"--repo_env=CC={wrapper}", *HIDDEN, "--copt=--offload-arch=gfx942"]
+
+
+def other_clang(folder, program):
+    """Like XLA's toolchain, with another Clang. Bazel knows the kind of a compiler by its name."""
+    wrapper = folder / "clang"
+    wrapper.write_text(f'#!/bin/sh\nexec {program} --no-default-config -B/usr/bin "$@"\n')
+    wrapper.chmod(0o755)
+    return [*LIKE_XLA, f"--repo_env=CC={wrapper}", "--copt=-fmerge-all-constants", *FUSING]
 
 
 def run_libraries(paths):

@@ -1,26 +1,31 @@
 """`./dev hot-proof`: thousands of generated edits, on every toolchain, with no difference."""
 
 import os
+from pathlib import Path
 
 import pytest
 
 from hot_comparison import compare
-from hot_project import TOOLCHAINS, HotProject
+from hot_project import TOOLCHAINS, HotProject, other_clang
 
 SEED = int(os.environ.get("JAXSTACK_DEV_SEED", "0"))
 SCALE = float(os.environ.get("JAXSTACK_DEV_SCALE", "1"))
-OPTIMIZED = ("--set", "hot.optimize=true")
+UNOPTIMIZED = ("--set", "hot.optimize=false")
+OTHER_CLANGS = {
+    "clang-18": Path(os.environ.get("JAXSTACK_DEV_XLA", ""), "toolchain/bin/clang-18"),
+    "newest-clang": os.environ.get("JAXSTACK_DEV_NEWEST_CLANG"),
+}
 
 RUNS = [
-    ("clang-lld", (), 500),
-    ("gcc-lld", (), 400),
-    ("gcc-bfd-visible", (), 250),
+    ("clang-18", (), 700),
+    ("newest-clang", (), 700),
+    ("gcc-lld", (), 650),
+    ("gcc-bfd-visible", (), 300),
     ("clang-gold", (), 200),
     ("clang-bfd-relr", (), 200),
     ("gcc-debug", (), 150),
-    ("clang-lld", OPTIMIZED, 150),
-    ("gcc-lld", OPTIMIZED, 150),
     ("clang-icf", (), 100),
+    ("clang-lld", UNOPTIMIZED, 100),
 ]
 
 
@@ -33,14 +38,15 @@ def projects(tmp_path_factory):
 
 
 @pytest.mark.parametrize(("toolchain", "settings", "edits"), RUNS)
-def test_each_edit_runs_as_bazels_build_does(projects, toolchain, settings, edits):
+def test_each_edit_runs_as_bazels_build_does(projects, tmp_path, toolchain, settings, edits):
+    options = TOOLCHAINS.get(toolchain) or other_clang(tmp_path, OTHER_CLANGS[toolchain])
     seed = f"{SEED} {toolchain} {settings}"
-    ways = compare(*projects, TOOLCHAINS[toolchain], seed, round(edits * SCALE), settings)
+    ways = compare(*projects, options, seed, round(edits * SCALE), settings)
     print(toolchain, *settings[1:], dict(sorted(ways.items())))
     total = sum(ways.values())
     if toolchain == "clang-icf":
         assert (ways["graft"], ways["link"] > total / 2) == (0, True)
     else:
-        # Where every symbol is exported, each new one needs a link.
-        assert ways["graft"] > total / (5 if "visible" in toolchain else 2)
+        # Where every symbol is exported, each new one that is not inline needs a link.
+        assert ways["graft"] > total / (3 if "visible" in toolchain else 2)
         assert ways["link"] > total / 20

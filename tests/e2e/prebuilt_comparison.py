@@ -97,7 +97,7 @@ class GeneratedProject(PrebuiltProject):
 
 def compare_prebuilt(folder, toolchain, seed, edits):
     """Returns how many edits were grafted, and how many refused for each reason."""
-    program = Program(seed)
+    program = Program(seed, is_published=True)
     project = GeneratedProject(folder, toolchain, program)
     project.publish()
     expected = project.results()

@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PLUGINS = Path(os.environ["JAXSTACK_DEV_PLUGINS"])
 # A test's Bazel server ends before Java's optimising compiler has earned back its time.
 BAZELRC = "startup --host_jvm_args=-XX:TieredStopAtLevel=1\n"
+# Several servers are alive at a time, and each would take up to a quarter of the memory.
+BAZELRC += "startup --host_jvm_args=-Xmx768m\n"
 # Bazel's own toolchain finds conda-forge's lld on PATH, and then runs the compiler without that PATH.
 if CONDA := os.environ.get("JAXSTACK_DEV_CONDA"):
     BAZELRC += f"build --linkopt=-B{CONDA}/bin --host_linkopt=-B{CONDA}/bin\n"

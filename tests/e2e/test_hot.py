@@ -5,13 +5,14 @@ import json
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 
 from hot_comparison import compare
 from hot_project import LIKE_XLA, TOOLCHAINS, HotProject, like_rocm, run_libraries
 from stacks import LOOKALIKE, commit_all
-from support import append, replace, sh
+from support import append, replace, sh, wait_until
 from test_faults import with_fault
 
 FILES = {
@@ -90,22 +91,22 @@ def test_an_edit_is_grafted_said_to_be_hot_and_undone(project):
     bazels = library.read_bytes()
     before = outputs(project)
     set_a(project, "return 2;")
-    assert "Hot: graft of a.cc at -O0, because" in project("refresh", "--hot").stderr
+    assert "Hot: graft of a.cc, because" in project("refresh", "--hot").stderr
     assert result(project) == 12
     project.checked_record(next(project.site.glob("hot-*/RECORD")))
-    note = {"library": "hot/libmain.so", "way": "graft", "files": ["a.cc"], "unoptimized": ["a.cc"]}
+    note = {"library": "hot/libmain.so", "way": "graft", "files": ["a.cc"], "unoptimized": []}
     assert [project.status()["hot"][key] for key in ("state", "hot")] == ["current", [note]]
-    assert "grafted with a.cc at -O0; not for benchmarks" in project("status").stdout
+    assert "grafted with a.cc\n" in project("status").stdout
     assert project.hot()[0] == "none"
     assert project.status()["hot"]["hot"] == [note]
 
     project.settle()
     set_a(project, "return 3;")
     planned = project("refresh", "--hot", "--dry-run").stdout
-    assert ("-O0" in planned, result(project)) == (True, 12)
+    assert ("-O2" in planned, "-O0" in planned, result(project)) == (True, False, 12)
     said = project("-v", "refresh", "--hot").stderr
     assert ("-include-pch" in said, " build " in said, result(project)) == (True, False, 13)
-    assert "at -O0" in project("save", "--force", "warm").stderr
+    assert "grafted with a.cc" in project("save", "--force", "warm").stderr
     assert json.loads(project("save", "--list", "--json").stdout)["builds"][0]["hot"] == [note]
 
     commit_all(project.path)
@@ -120,7 +121,7 @@ def test_an_edit_is_grafted_said_to_be_hot_and_undone(project):
     assert (library.read_bytes() == bazels, project.status()["hot"]["hot"]) == (True, [])
     assert outputs(project) == before
 
-    assert "at -O0" in project("switch", "warm").stderr
+    assert "grafted with a.cc" in project("switch", "warm").stderr
     assert result(project) == 13
     project("refresh")
     assert library.read_bytes() == bazels
@@ -233,14 +234,15 @@ def test_objects_with_sframe_sections_are_grafted(project):
 
 
 def test_the_setting_makes_it_the_default_but_not_for_wheels(project):
-    project("config", "--set", "hot.enabled=true", "--set", "hot.optimize=true")
+    project("config", "--set", "hot.enabled=true", "--set", "hot.optimize=false")
     set_a(project, "return 2;")
-    assert "Hot: graft of a.cc, because" in project("run", "--", "true").stderr
-    assert project.status()["hot"]["hot"][0]["unoptimized"] == []
+    assert "Hot: graft of a.cc at -O0, because" in project("run", "--", "true").stderr
+    assert project.status()["hot"]["hot"][0]["unoptimized"] == ["a.cc"]
+    assert "at -O0; not for benchmarks" in project("status").stdout
     for command in ["install"], ["refresh", "--no-hot"]:
         assert "Hot:" not in project(*command).stderr
         assert (project.status()["hot"]["hot"], result(project)) == ([], 12)
-    for wrong in ["refresh", "--full"], ["refresh", "--no-hot"], ["build"], ["debug", "true"]:
+    for wrong in ["refresh", "--full"], ["refresh", "--no-hot"], ["build"], ["debug", "//:tool"]:
         project(wrong[0], "--hot", *wrong[1:], status=2)
 
 
@@ -328,6 +330,71 @@ def test_a_running_process_keeps_its_library_and_a_crash_names_the_new_function(
         assert old.communicate("\n")[0] == "12\n"
     stack = sh("gdb", "--batch", "-ex=run", "-ex=bt 3", "--args", *command, input="\n").stdout
     assert [line.split()[3] for line in stack.splitlines()[-3:]] == ["added()", "a()", "run"]
+
+
+@pytest.mark.parametrize("toolchain", ["clang-lld", "gcc-lld"])
+def test_the_debugger_has_lines_and_variables_without_a_debug_build(project, toolchain):
+    project.use(TOOLCHAINS[toolchain])
+    set_a(project, "static int calls = 7;\n  int local = calls * 6;\n  return local;")
+    program = ["python", "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1]).run()", *project.libraries()]
+    commands = ["--ex=continue", "--ex=print local + calls", "--ex=bt 2", "--ex=continue"]
+    # The first is not edited, and for GCC Bazel must build before anything can be grafted.
+    breaks = ["--break=main.cc:9", "--break=a.cc:5"]
+    shown = project("debug", "--hot", "--batch", *breaks, *commands, "--", *program).stdout
+    for text in ["5\t  return local;", "$1 = 49", "in run () at main.cc:9", "\n52\n"]:
+        assert text in shown
+    assert sorted(project.status()["hot"]["hot"][0]["unoptimized"]) == ["a.cc", "main.cc"]
+    assert not list(project.path.glob("bazel-out/*debug*"))
+    project.hot()
+    assert ".debug_info" not in sh("readelf", "--sections", *project.libraries()).stdout
+
+
+def test_a_file_that_the_assembler_embeds_goes_to_bazel(project):
+    embedding = 'asm(".pushsection .rodata\\ntext: .incbin \\"spare.h\\"\\n.popsection");\n'
+    project.write({"spare.h": "A", "a.cc": FILES["a.cc"].replace("int a() { return 1;", embedding + 'extern "C" [[gnu::visibility("hidden")]] char text[];\nint a() { return *text;')})
+    assert (*project.hot(), result(project)) == ("bazel", "a.cc embeds a file", 75)
+    project.write({"spare.h": "B"})
+    assert project.hot() == ("bazel", "an `.incbin` reads spare.h")
+
+
+def test_a_watch_runs_again_after_each_save(project, tmp_path):
+    log = tmp_path / "log"
+    program = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).run()"
+    script = f'python -c "$0" "$1" | tee output.txt >>{log}; [ ! -e {tmp_path}/slow ] || sleep 600'
+    append(project.path / ".git/info/exclude", "output.txt\n")
+    argv = ["jaxstack", "run", "--hot", "--watch", "--", "sh", "-c", script, program, *project.libraries()]
+    said = tmp_path / "said"
+
+    def ends(count, printed):
+        wait_until(lambda: said.read_text().count("Watching for saves") == count)
+        assert log.read_text().split() == printed.split(), said.read_text()
+
+    with said.open("w") as file, subprocess.Popen(argv, cwd=project.path, stderr=file) as watch:
+        try:
+            ends(1, "11")
+            for number in (2, 3, 4):
+                set_a(project, f"return {number};")
+                time.sleep(0.05)
+            ends(2, "11 14")
+            set_a(project, "return missing;")
+            ends(3, "11 14")
+            assert "undeclared identifier 'missing'" in said.read_text()
+            # As vim saves, and then as sed does.
+            project.write({".a.cc.swp": "swap"})
+            (project.path / "a.cc").rename(project.path / "a.cc~")
+            set_a(project, "return 5;")
+            ends(4, "11 14 15")
+            (tmp_path / "slow").touch()
+            sh("sed", "-i", "s/5/6/", project.path / "a.cc")
+            wait_until(lambda: "16" in log.read_text())
+            time.sleep(0.2)
+            (tmp_path / "slow").unlink()
+            project.write({"local.h": "#define LOCAL 100\n"})
+            ends(5, "11 14 15 16 116")
+            assert "Bazel builds" not in said.read_text()
+        finally:
+            watch.terminate()
+    assert watch.returncode == 130
 
 
 def test_a_kill_at_each_rename_leaves_the_truth(project):

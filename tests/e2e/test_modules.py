@@ -50,7 +50,7 @@ def test_a_committed_lock_file_is_read_and_left_alone(jax):
 
 
 def test_an_override_that_bazel_ignores_is_refused(jax):
-    typed = options(f"--override_repository=xla={jax.path}/xla")
+    typed = options(f"'--override_repository=xla={jax.path}/xla'")
     log = jax("refresh", "--set", "sources.xla.path=", env=typed, status=2).stderr
     assert "Bazel ignores --override_repository=xla=" in log
     assert "write --override_repository=xla+=" in log

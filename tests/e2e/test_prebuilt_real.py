@@ -92,3 +92,17 @@ def test_a_header_that_the_rest_of_xla_includes_is_refused(xla):
     )
     said = xla("run", "--", "true", status=1).stderr
     assert re.search(r"executable_run_options.h declares `xla::.+ is not at hand", said)
+
+
+def test_gdb_stops_at_a_line_of_the_published_jaxlib_and_shows_its_variables(xla):
+    source = xla.path / real_xla.RNG
+    replace(source, "  state_ += delta_;", "  int answer = 6 * 7;\n  state_ += delta_ + answer - 42;")
+    line = source.read_text().splitlines().index("  int answer = 6 * 7;") + 2
+    commands = ["--ex=print answer", "--ex=print *this", "--ex=delete", "--ex=continue"]
+    place = f"--break={source.name}:{line}"
+    shown = xla("debug", "--batch", place, *commands, "--", "python", "-c", real_xla.PROGRAM).stdout
+    for text in [f"{line}\t  state_ += delta_ + answer", "$1 = 42", "delta_ = ", "[0.22"]:
+        assert text in shown
+    assert xla.status()["jaxlib"]["hot"][0]["unoptimized"] == [real_xla.RNG]
+    assert numbers(xla) == [0.2201, 0.5597, 0.4823]
+    assert xla.status()["jaxlib"]["hot"][0]["unoptimized"] == []

@@ -77,7 +77,9 @@ os.environ["TF_XLA_HSACO_CACHE_DIR"] = {str(tmp_path / "hsaco")!r}
 jax.config.update("jax_compilation_cache_dir", {str(tmp_path)!r})
 jax.config.update("jax_persistent_cache_enable_xla_caches", "all")
 jax.devices()
-debug = compiler.get_compile_options(1, 1).executable_build_options.debug_options
+options = compiler.get_compile_options(1, 1)
+build = options.executable_build_options
+debug = build.debug_options
 print(debug.xla_gpu_kernel_cache_file, debug.xla_gpu_per_fusion_autotune_cache_dir)
 print(os.environ["TF_XLA_HSACO_CACHE_DIR"])
 """

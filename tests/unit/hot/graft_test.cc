@@ -41,11 +41,12 @@ class EditedLibrary : public testing::Test {
     if (const std::string path = environment_variable("COMPILER_PATH"); !path.empty())
       job.action.env["COMPILER_PATH"] = path;
     job.folder = top / "kept";
+    job.is_optimized = false;
   }
 
   // What `run` gives with a.o replaced, after the way and the reason for it.
   std::string edit(const std::string& source, const SearchPath& search_path = {}) {
-    compile("a.hot.o", source, "-O0");
+    compile("a.hot.o", source, job.is_optimized ? "-O2" : "-O0");
     job.replaced["a.o"] = {top / "a.hot.o", ""};
     try {
       made = make_library(runner, job, search_path, "");
@@ -126,6 +127,82 @@ TEST_F(Graft, AVariableGetsItsNewValueWhereItIs) {
   EXPECT_EQ(edit("extern const int k = 3; int (*p)() = nullptr;"), "graft 53");
   EXPECT_EQ(edit("int r(int x) { return x; } extern const int k = r(4); int (*p)();"),
             "link 54: `k` is no longer read-only");
+}
+
+TEST_F(Graft, AStringHasTheAddressThatItHasInOtherObjects) {
+  const std::string tags =
+      R"(inline constexpr const char *kOld = "old", *kNew = "new", *kEmpty = "";)";
+  const std::string other =
+      tags + R"(const char* table[] = {kNew}; extern const char kArray[] = "array";
+      int tag(const char* p) { return (p == kOld) + 2 * (p == table[0]) + 4 * (p == kEmpty) + 8 * (p == kArray); })";
+  const std::string start = tags + "int tag(const char*); EXPORT int run() { return ";
+  for (const char* name : {"g++", "clang++"}) {
+    for (const char* linker : {"-fuse-ld=lld", "-fuse-ld=bfd"}) {
+      compiler = name;
+      build({start + "tag(kOld); }", other}, {linker});
+      job.is_optimized = true;
+      EXPECT_EQ(
+          edit(start + R"(tag(kOld) + tag(kNew) + tag(kEmpty) + tag("array") + tag("own"); })"),
+          "graft 7")
+          << name << linker;
+    }
+  }
+}
+
+TEST_F(Graft, ANewInlineVariableIsExportedIfALinkWouldExportIt) {
+  const std::string id =
+      R"(template <class T> struct [[gnu::visibility("default")]] Id { static const char tag; }; template <class T> const char Id<T>::tag = 0;
+      EXPORT void* dlsym(void*, const char*);)";
+  const std::string user =
+      id +
+      R"(EXPORT int run() { return dlsym(nullptr, "_ZN2IdIiE3tagE") == &Id<int>::tag && dlsym(nullptr, "run"); })";
+  write_file(top / "named.lds", "V1 { global: *; };");
+  write_file(top / "listed.lds", "{ global: run; local: *; };");
+  compiler = "clang++";
+  for (const auto& [option, result] : {std::pair("-Wl,--hash-style=gnu", "graft 1"),
+                                       {"-Wl,--version-script=named.lds", "graft 1"},
+                                       {"-Wl,--version-script=listed.lds", "graft 0"}}) {
+    build({id + "EXPORT int run() { return 5; }"}, {option});
+    EXPECT_EQ(edit(user), result) << option;
+  }
+}
+
+TEST_F(Graft, AnotherCopyOfAnInlineFunctionIsLeftToTheLink) {
+  const std::string helper =
+      "struct Helper { __attribute__((noinline)) int f() { volatile int n = @; return n; } };";
+  compiler = "clang++";
+  build({"int a() { return 0; }", replace_all(helper, "@", "20") +
+                                      "int a(); EXPORT int run() { return a() + Helper().f(); }"});
+  job.is_optimized = true;
+  EXPECT_EQ(edit(replace_all(helper, "@", "20") + "int a() { return Helper().f(); }"), "graft 40");
+  EXPECT_THAT(edit(replace_all(helper, "@", "1") + "int a() { return Helper().f(); }"),
+              testing::StartsWith("link 2: "));
+}
+
+TEST_F(Graft, WhatItDoesNotKnowIsLeftToTheLink) {
+  const std::string user = "int f(); EXPORT int run() { return f(); }";
+  build({"int f() { return 1; }", user});
+  EXPECT_EQ(
+      edit(
+          R"(asm(".pushsection .new,\"\",@0x40000014\n.byte 0\n.popsection"); int f() { return 2; })")
+          .substr(0, 5),
+      "link ");
+  write_file(top / "more.lds", "EXTERN(run)");
+  build({"int f() { return 1; }", user}, {"more.lds"});
+  job.step.other_inputs = {"more.lds"};
+  EXPECT_EQ(edit("int f() { return 2; }"), "link 2: it is linked with the script more.lds");
+}
+
+TEST_F(Graft, AMemberThatALinkTakesAtAnotherTimeIsLeftToIt) {
+  const std::string note = "int note(int);";
+  build({"int c(); int order; int note(int n) { return order = order * 10 + n; } EXPORT int run() "
+         "{ return c() + order; }",
+         note + "static int x = note(1); int b() { return 0; }",
+         note + "static int x = note(2); int b(); int c() { return b(); }"},
+        {}, 1);
+  EXPECT_EQ(edit("int b(), c(); int order; int note(int n) { return order = order * 10 + n; } "
+                 "EXPORT int run() { return b() + c() + order; }"),
+            "link 12: a link takes its objects in another order now");
 }
 
 TEST_F(Graft, AThreadLocalVariableGetsItsNewValue) {

@@ -1,0 +1,202 @@
+#include "hot/declarations.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "hot/preamble.h"
+#include "util/hash.h"
+#include "util/text.h"
+
+namespace jaxstack {
+namespace {
+
+using Words = std::vector<std::string_view>;
+
+bool is_name_letter(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter < 0;
+}
+
+std::size_t length_of_token(std::string_view text) {
+  std::size_t end = 1;
+  if (text[0] == '#') return end_of_directive(text, 0);
+  if (text.starts_with("::") || text.starts_with("->")) return 2;
+  if (text[0] == '"' || text[0] == '\'') {
+    while (end < text.size() && text[end] != text[0] && text[end] != '\n')
+      end += text[end] == '\\' ? 2U : 1U;
+    return std::min(end + 1, text.size());
+  }
+  if (!is_name_letter(text[0])) return 1;
+  const bool is_number = std::isdigit(static_cast<unsigned char>(text[0])) != 0;
+  while (end < text.size() && (is_name_letter(text[end]) || (is_number && text[end] == '\'')))
+    ++end;
+  if (text[end - 1] != 'R' || end > 3 || !text.substr(end).starts_with('"')) return end;
+  constexpr std::size_t kLongestMark = 16;
+  const std::string_view mark = text.substr(end + 1, kLongestMark);
+  const std::string closing = fmt::format("){}\"", mark.substr(0, mark.find('(')));
+  return std::min(std::min(text.find(closing, end), text.size()) + closing.size(), text.size());
+}
+
+// Takes the next token off the text; "" at its end. A directive is one token.
+std::string_view take_token(std::string_view& text) {
+  for (std::size_t skipped = 1; skipped != 0; text.remove_prefix(skipped)) {
+    while (!text.empty() && static_cast<unsigned char>(text[0]) <= ' ') text.remove_prefix(1);
+    skipped = past_comment(text, 0);
+  }
+  const std::string_view token = text.substr(0, text.empty() ? 0 : length_of_token(text));
+  text.remove_prefix(token.size());
+  return token;
+}
+
+bool is_class_word(std::string_view word) {
+  return word == "class" || word == "struct" || word == "union" || word == "enum";
+}
+
+bool has_token(std::span<const std::string_view> words, std::string_view word) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+// Takes the rest of a pair of braces off the text.
+void skip_braces(std::string_view& text,
+                 const std::function<void(std::string_view)>& on_directive) {
+  for (int depth = 1; depth > 0 && !text.empty();) {
+    const std::string_view token = take_token(text);
+    depth += token == "{" ? 1 : token == "}" ? -1 : 0;
+    if (token.starts_with('#')) on_directive(token);
+  }
+}
+
+// What follows a function's name, up to the end of its parameters and without their defaults.
+std::string parameters_at(std::string_view text) {
+  std::string parameters;
+  bool is_default = false;
+  for (int depth = 0; !text.empty();) {
+    const std::string_view token = take_token(text);
+    if (token == ";") break;
+    depth += token == "(" || token == "{" ? 1 : token == ")" || token == "}" ? -1 : 0;
+    if (depth == 0 && token == ")") break;
+    is_default = depth == 1 && (token == "=" || token == ",") ? token == "=" : is_default;
+    if (!is_default) parameters += token;
+  }
+  return parameters;
+}
+
+// What a source declares in its named namespaces. Argument-dependent lookup does not enter an
+// unnamed one, and a qualified name is never new.
+struct OwnDeclarations {
+  // Each name's parameters, as long as the headers have not been seen to declare the same.
+  std::map<std::string_view, std::set<std::string>> functions;
+  std::set<std::string_view> classes;
+  bool has_specialization = false;
+
+  explicit OwnDeclarations(std::string_view text) : end_(text.data() + text.size()) {
+    Words head;
+    while (!text.empty()) {
+      const std::string_view token = take_token(text);
+      if (token.starts_with('#') || token.empty()) continue;
+      if (token != ";" && token != "{" && token != "}") {
+        head.push_back(token);
+        continue;
+      }
+      const bool is_entered =
+          token == "{" && !head.empty() &&
+          ((has_token(head, "namespace") && (head.back() != "namespace" || head[0] == "inline")) ||
+           head.back().starts_with("\"C"));
+      if (!is_entered) add(head, token == "{");
+      if (!is_entered && token == "{") skip_braces(text, [](std::string_view) {});
+      head.clear();
+    }
+  }
+
+ private:
+  void add(const Words& head, bool has_body) {
+    if (head.size() < 2) return;
+    if (head[0] == "using" && head[1] != "namespace" && !has_token(head, "="))
+      functions[has_token(head, "operator") ? "operator" : head.back()].emplace("using");
+    int angles = 0;
+    for (std::size_t i = 0; i + 1 < head.size(); ++i) {
+      const bool is_qualified = i > 0 && head[i - 1] == "::";
+      has_specialization |= head[i] == "template" && i + 2 < head.size() && head[i + 2] == ">";
+      if (head[i] == "operator" || (head[i + 1] == "(" && is_name_letter(head[i][0]))) {
+        const char* after = head[i].data() + head[i].size();
+        if (!is_qualified && i > 0 && angles == 0 && !head[i].starts_with("__") &&
+            head[i] != "decltype" && head[i] != "alignas")
+          functions[head[i]].insert(parameters_at({after, end_}));
+        if (angles == 0 && (is_qualified || functions.contains(head[i]))) return;
+      }
+      angles += head[i] == "<" ? 1 : head[i] == ">" && angles > 0 ? -1 : 0;
+      if (angles != 0) continue;
+      if (head[i] == "=") return;
+      if (has_body && is_class_word(head[i])) add_class(std::span(head).subspan(i + 1));
+    }
+  }
+
+  void add_class(std::span<const std::string_view> words) {
+    for (const std::string_view word : words) {
+      if (word == ":") return;
+      has_specialization |= word == "<";
+      if (is_name_letter(word[0])) classes.insert(word);
+    }
+  }
+
+  const char* end_;
+};
+
+}  // namespace
+
+std::string outline_of(std::string_view source) {
+  Sha256 hash;
+  const auto add = [&](std::string_view token) {
+    hash.update(token);
+    hash.update(" ");
+  };
+  Words head;
+  while (!source.empty()) {
+    const std::string_view token = take_token(source);
+    add(token);
+    // What starts with a call may be a macro that opens a class.
+    if (token == "{" && has_token(head, ")") && head.size() > 2 && head[1] != "(" &&
+        !has_token(head, "namespace") && std::none_of(head.begin(), head.end(), is_class_word))
+      skip_braces(source, add);
+    if (token == ";" || token == "{" || token == "}") {
+      head.clear();
+    } else if (!token.starts_with('#')) {
+      head.push_back(token);
+    }
+  }
+  return hash.finish();
+}
+
+bool may_change_templates(std::string_view own, std::string_view headers) {
+  OwnDeclarations declared(own);
+  if (declared.has_specialization) return true;
+  std::set<std::string_view> called = {"operator"};
+  std::string_view before;
+  while (!headers.empty() && (!declared.functions.empty() || !declared.classes.empty())) {
+    const std::string_view token = take_token(headers);
+    if (token.empty()) break;
+    std::string_view rest = headers;
+    if (is_class_word(before) && declared.classes.contains(token) && take_token(rest) == ";")
+      return true;
+    if (const auto found = declared.functions.find(token); found != declared.functions.end()) {
+      const std::string_view next = take_token(rest = headers);
+      const bool follows_type = !before.empty() && is_name_letter(before[0]) &&
+                                before != "return" && before != "else" && before != "do";
+      found->second.erase(parameters_at(headers));
+      if ((next == "(" || next == "<") && !follows_type && before != "." && before != "->" &&
+          before != "::")
+        called.insert(token);
+    }
+    before = token;
+  }
+  // A loop over a range calls these without naming them.
+  called.insert({"begin", "end", "get"});
+  return std::any_of(declared.functions.begin(), declared.functions.end(), [&](const auto& entry) {
+    return !entry.second.empty() && called.contains(entry.first);
+  });
+}
+
+}  // namespace jaxstack
