@@ -1,7 +1,9 @@
 """Runs generated edits through the hot path, each beside a plain Bazel build of the same text."""
 
+import difflib
 import re
 import subprocess
+from bisect import bisect_left
 from collections import Counter, defaultdict
 
 from edit_generator import Program
@@ -13,27 +15,30 @@ from support import sh
 TARGETS = ["libfirst.so", "libsecond.so"]
 # What depends on where a function stands, or on what the linker relaxes.
 PLACES = [
-    (r"\s*#.*", ""),
-    (r"(?m)^\s*[0-9a-f]+:\s*", ""),
-    (r"(?m)^(?:data16 |cs |addr32 |rex\.W )*(call|j\w+) +(?:[0-9a-f]+ <.*|\*.*\(%rip\))$", r"\1"),
+    (r" *#.*", ""),
+    (r"(?m)^(?:data16 |addr32 |rex\.W )*(call|j\w+) +(?:[0-9a-f]+ <.*|\*.*\(%rip\))$", r"\1"),
     (r"-?0x[0-9a-f]+\(%rip\)", "(%rip)"),
     (r"(?:lea|mov) +\(%rip\)", "load (%rip)"),
-    (r"(?m)^(?:data16 |cs )*(?:nop.*|int3|xchg +%ax,%ax|\.\.\.|add +%al,.*)$\n?", ""),
 ]
 
 
 def functions_of(library):
     """By name, the instructions of each copy, and whether a graft has added that."""
-    listing = sh("objdump", "--disassemble", "--no-show-raw-insn", library).stdout
-    for pattern, replacement in PLACES:
-        listing = re.sub(pattern, replacement, listing)
+    listing = sh("objdump", "--syms", "--disassemble", "--no-show-raw-insn", library).stdout
+    lines = re.findall(r"(?m)^ +([0-9a-f]+):\t(.*)", listing)
+    addresses = [int(address, 16) for address, _ in lines]
+    # The offset of a thread-local variable is the linker's too, and so takes four bytes.
+    texts = [
+        re.sub(r"0x\w+(?=\(%r(?!sp|ip))", "", text) if end - start >= 6 else text
+        for (_, text), start, end in zip(lines, addresses, [*addresses[1:], 0], strict=True)
+    ]
     functions = defaultdict(set)
-    for section in listing.split("Disassembly of section ")[1:]:
-        for name, body in re.findall(r"(?s)<([^\n]+)>:\n(.*?)(?=\n\n|\Z)", section):
-            # Each object has its own block of thread-local variables, at some offset.
-            if "tls" in body or "__tls" in listing:
-                body = re.sub(r"0x[0-9a-f]+(?=\(%r)", "", body)
-            functions[name].add((body.strip(), section.startswith(".jaxstack")))
+    for start, section, size, name in re.findall(r"(?m)^(\w+) .* F (\S+)\t(\w+) .*?(\S+)$", listing):
+        first, last = (bisect_left(addresses, int(start, 16) + n) for n in (0, int(size, 16)))
+        body = "\n".join(texts[first:last])
+        for pattern, replacement in PLACES:
+            body = re.sub(pattern, replacement, body)
+        functions[name].add((body, section.startswith(".jaxstack")))
     return functions
 
 
@@ -42,12 +47,14 @@ def different_functions(hot, plain):
     ours = functions_of(hot)
     different = []
     for name, copies in functions_of(plain).items():
-        if not name.startswith(("_Z", "run", "extra")) or "@" in name or name not in ours:
+        if not name.startswith(("_Z", "run", "extra")) or name not in ours:
             continue
         bodies = {body for body, _ in copies}
         grafted = {body for body, is_grafted in ours[name] if is_grafted}
         if not (grafted or {body for body, _ in ours[name]}) & bodies:
-            different.append((name, ours[name], bodies))
+            pair = min(bodies), min(grafted or {body for body, _ in ours[name]})
+            lines = difflib.unified_diff(*(body.splitlines() for body in pair), name, n=1)
+            different.append("\n".join(lines))
     return different
 
 
@@ -78,7 +85,8 @@ def compare(project, plain, options, seed, edits, settings=()):
             expected = run_libraries(plain.path / "bazel-bin" / name for name in TARGETS)
             assert expected[0] == 0, story
             for library in [] if settings else project.libraries():
-                assert different_functions(library, plain.path / "bazel-bin" / library.name) == [], story
+                different = different_functions(library, plain.path / "bazel-bin" / library.name)
+                assert not different, "\n".join([story, *different])
         assert run_libraries(project.libraries()) == expected, story
         line = next((line for line in hot.stderr.splitlines() if line.startswith("Hot: ")), "")
         ways[

@@ -324,7 +324,7 @@ def test_a_running_process_keeps_its_library_and_a_crash_names_the_new_function(
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as old:
         old.stdout.readline()
         project.write(
-            {"a.cc": "void added() { __builtin_trap(); }\nint a() { added(); return 1; }"}
+            {"a.cc": "volatile int no;\n[[gnu::noinline]] void added() { if (!no) __builtin_trap(); }\nint a() { added(); return 1; }"}
         )
         assert project.hot()[0] == "graft"
         assert old.communicate("\n")[0] == "12\n"
@@ -351,7 +351,9 @@ def test_the_debugger_has_lines_and_variables_without_a_debug_build(project, too
 
 def test_a_file_that_the_assembler_embeds_goes_to_bazel(project):
     embedding = 'asm(".pushsection .rodata\\ntext: .incbin \\"spare.h\\"\\n.popsection");\n'
-    project.write({"spare.h": "A", "a.cc": FILES["a.cc"].replace("int a() { return 1;", embedding + 'extern "C" [[gnu::visibility("hidden")]] char text[];\nint a() { return *text;')})
+    project.write({"spare.h": "A"})
+    project("refresh")
+    project.write({"a.cc": FILES["a.cc"].replace("int a() { return 1;", embedding + 'extern "C" [[gnu::visibility("hidden")]] char text[];\nint a() { return *text;')})
     assert (*project.hot(), result(project)) == ("bazel", "a.cc embeds a file", 75)
     project.write({"spare.h": "B"})
     assert project.hot() == ("bazel", "an `.incbin` reads spare.h")

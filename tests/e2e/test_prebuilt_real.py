@@ -105,4 +105,5 @@ def test_gdb_stops_at_a_line_of_the_published_jaxlib_and_shows_its_variables(xla
         assert text in shown
     assert xla.status()["jaxlib"]["hot"][0]["unoptimized"] == [real_xla.RNG]
     assert numbers(xla) == [0.2201, 0.5597, 0.4823]
-    assert xla.status()["jaxlib"]["hot"][0]["unoptimized"] == []
+    # Optimised, the edit changes nothing.
+    assert xla.status()["jaxlib"]["hot"] == []
