@@ -1,18 +1,21 @@
 """Measures `refresh --hot` beside plain `refresh`, from saving a file to its library in place."""
 
+import contextlib
 import fcntl
 import itertools
 import json
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import action_graph
 import hot_workload
-from measure import peak_megabytes, run, table
+from measure import peak_megabytes, run, seconds, table
 
 EDITS = itertools.count(1)
 
@@ -78,6 +81,35 @@ class Heavy:
             sample["rest"] = sample["total"] - sample["compiler"]
         return {key: statistics.median(each[key] for each in samples) for key in samples[0]}
 
+    def watch(self, name: str, runs: int) -> None:
+        argv = ["jaxstack", "run", "--hot", "--watch", "--", "true"]
+        with subprocess.Popen(argv, cwd=self.path, stderr=subprocess.PIPE, text=True) as watch:
+
+            def wait() -> None:
+                assert any("Watching for saves" in line for line in watch.stderr or [])
+                self.settle()
+
+            wait()
+            delays, peers = [], []
+            for _ in range(runs):
+                peers.append(seconds("git", "status", cwd=self.path))
+                text = hot_workload.source(name, next(EDITS))
+                saved = time.time()
+                (self.path / f"heavy/{name}.cc").write_text(text)
+                wait()
+                delays.append(float(self.log.read_text().split()[0]) - saved)
+            stat = Path(f"/proc/{watch.pid}/schedstat")
+            before = int(stat.read_text().split()[0])
+            time.sleep(2)
+            idle = int(stat.read_text().split()[0]) - before
+            watch.terminate()
+        figures = [statistics.median(delays) * 1e3, statistics.median(peers) * 1e3, idle / 1e6]
+        table(
+            "A watch of 12,000 files, in milliseconds",
+            ["From a save to the compiler", "`git status`", "Processor time in 2 idle seconds"],
+            [[f"{figure:.0f}" for figure in figures]],
+        )
+
     def memory(self, from_nothing: bool) -> float:
         """Of a graft whose object is there already, so that no compiler or linker runs."""
         run("jaxstack", "switch", "previous", cwd=self.path)
@@ -105,6 +137,19 @@ class Heavy:
         ]
 
 
+@contextlib.contextmanager
+def busy_cores() -> Iterator[None]:
+    spinners = [
+        subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in os.sched_getaffinity(0)
+    ]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
 def row(title: str, plain: Sample, hot: Sample) -> list[str]:
     times = [plain["total"], hot["total"], hot["compiler"]]
     return [title, *(f"{each:.1f}" for each in times), f"{plain['total'] / hot['total']:.1f}"]
@@ -128,12 +173,18 @@ def compare(heavy: Heavy, runs: int) -> None:
         ["Way of an edit", "Seconds", "Times faster"],
         [[way, f"{taken:.1f}", f"{upstream / taken:.1f}"] for way, taken in ways.items()],
     )
-    rows = [
-        row("A typical file, by graft", typical, graft),
-        row("The same, by replayed link", typical, heavy.edits("typical", "link", runs)),
-        row("Its first edit, with no header or index", typical, first),
-    ]
-    heavy.edit("typical", None)
+    rows = [row("A typical file, by graft", typical, graft)]
+    rows.append(row("The same, by replayed link", typical, heavy.edits("typical", "link", runs)))
+    rows.append(row("The first edit of any file", typical, first))
+    heavy.edit("typical", "graft")
+    heavy.settle()
+    with busy_cores():
+        hot = heavy.edits("typical", "graft", runs)
+        rows.append(row("A typical file, all cores busy", heavy.edits("typical", None, 1), hot))
+    other = heavy.edits("other", None, 1)
+    rows.append(row("The first edit of a neighbour", other, heavy.edits("other", "graft", 1)))
+    heavy.watch("typical", 2 * runs + 3)
+    run("jaxstack", "refresh", cwd=heavy.path)
     huge = heavy.edits("huge", None, 1)
     first = heavy.edits("huge", "graft", 1)
     rows.append(row("A huge file, by graft", huge, heavy.edits("huge", "graft", runs)))
@@ -145,7 +196,7 @@ def compare(heavy: Heavy, runs: int) -> None:
     )
 
     objects = hot_workload.count_objects(heavy.path)
-    for times in (5, 10):
+    for times in (5, 10) if runs > 1 else ():
         hot_workload.grow_to(heavy.path, times * objects)
         run("jaxstack", "refresh", cwd=heavy.path)
         heavy.edit("typical", "graft")

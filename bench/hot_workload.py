@@ -33,7 +33,7 @@ load("//tools:wheel.bzl", "wheel")
 
 cc_binary(
     name = "libheavy.so",
-    srcs = ["typical.cc", "huge.cc"] + glob(["objects/**/*.o"]),
+    srcs = ["typical.cc", "other.cc", "huge.cc"] + glob(["objects/**/*.o"]),
     additional_linker_inputs = ["exports.lds"],
     copts = ["-w", "-mavx", "-DEIGEN_MAX_ALIGN_BYTES=64"],
     linkopts = [
@@ -67,7 +67,7 @@ payload = ["heavy/*.so"]
 COMPILER = """#!/bin/bash
 start=$EPOCHREALTIME
 {clang} "$@" || exit
-[[ " $* " != *" -c heavy/"* ]] || echo "$start $EPOCHREALTIME" >{log}
+[[ " $* " != *" -c heavy/"* && $* != *object.d* ]] || echo "$start $EPOCHREALTIME" >{log}
 """
 
 PASS = """\
@@ -81,6 +81,7 @@ PASS = """\
 #include "xla/hlo/ir/hlo_computation.h"
 #include "xla/hlo/ir/hlo_instruction.h"
 #include "xla/hlo/ir/hlo_module.h"
+OWN_INCLUDES
 #include "xla/hlo/parser/hlo_parser.h"
 #include "xla/hlo/pass/hlo_pass_interface.h"
 #include "xla/service/pattern_matcher.h"
@@ -166,7 +167,13 @@ absl::StatusOr<bool> Rule{number}(HloInstruction* at, Simplifier& pass) {{
 """
 
 # The rules of each kind. `huge` costs about what XLA's algebraic simplifier does.
-SIZES = {"typical": (2, 0), "huge": (100, 300)}
+SIZES = {"typical": (2, 0), "other": (2, 0), "huge": (100, 300)}
+# Neighbours include much the same, but neither includes all that the other does.
+OWN_INCLUDES = {
+    "typical": ["absl/strings/str_split.h", "xla/hlo/ir/hlo_casting_utils.h"],
+    "other": ["absl/container/btree_map.h", "xla/hlo/utils/hlo_query.h", "xla/literal_util.h"],
+    "huge": ["xla/hlo/ir/hlo_instructions.h", "xla/permutation_util.h"],
+}
 
 PROGRAM = """
 import ctypes, importlib.util, sys
@@ -203,6 +210,7 @@ def source(name: str, number: int, needs_link: bool = False) -> str:
     rules += [REWRITE.format(number=matching + i) for i in range(rewriting)]
     text = PASS
     for mark, value in {
+        "OWN_INCLUDES": "\n".join(f'#include "{header}"' for header in OWN_INCLUDES[name]),
         "RULES": "\n".join(rules),
         "NAMES": ", ".join(f"Rule{i}" for i in range(len(rules))),
         "NAME": name,
@@ -236,8 +244,13 @@ def create(project: Path, log: Path) -> None:
     (heavy / ".gitignore").write_text("objects/\n")
     (heavy / "exports.lds").write_text(EXPORTS)
     (heavy / "BUILD.bazel").write_text(BUILD.format(tensorflow=TENSORFLOW))
-    for name in ("typical", "huge"):
+    for name in SIZES:
         (heavy / f"{name}.cc").write_text(source(name, 0))
+    # As many files and folders as checkouts of JAX and XLA have together.
+    for number in range(12_000):
+        folder = project / f"tree/part{number % 30}/unit{number % 900}"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"file{number}.h").write_text(f"int f{number}();\n")
     (project / "stack.toml").write_text(RECIPE)
     # Packing is set-up here, not what is measured.
     packer = project / "tools/pack_wheel.py"
@@ -254,7 +267,7 @@ def create(project: Path, log: Path) -> None:
         f"build --repo_env=CPLUS_INCLUDE_PATH={headers} --action_env=CPLUS_INCLUDE_PATH={headers}\n"
     )
     run("git", "add", "--all", cwd=project)
-    identity = ["-c", "user.name=bench", "-c", "user.email=bench@invalid"]
+    identity = ["-c", "user.name=bench", "-c", "user.email=bench@invalid", "-c", "gc.auto=0"]
     run("git", *identity, "commit", "--message", "Add the weight", cwd=project)
 
 

@@ -66,7 +66,7 @@ def compare(project, plain, options, seed, edits, settings=()):
         each.write(program.files())
     commit_all(project.path)
     project("refresh")
-    ways = Counter()
+    ways, reasons = Counter(), Counter()
     expected = run_libraries(project.libraries())
     assert expected[0] == 0
     for number in range(edits):
@@ -92,6 +92,8 @@ def compare(project, plain, options, seed, edits, settings=()):
         ways[
             "error" if hot.returncode else line.lower().split()[1].replace("replayed", "link")
         ] += 1
+        if "replayed" in line:
+            reasons[re.sub(r"`.*?`|\S+\.(so|cc|o)\b", "_", line.partition("because ")[2])] += 1
         # As people do now and then. Until then, every edit since is a part of each refresh.
         if hot.returncode == 0 and program.random.random() < (0.4 if "link" in line else 0.05):
             assert project.states() == {"hot": "current"}, story
@@ -99,4 +101,5 @@ def compare(project, plain, options, seed, edits, settings=()):
             for library in project.libraries():
                 built = project.path / "bazel-bin" / library.name
                 assert library.read_bytes() == built.read_bytes(), story
+    print("Links:", dict(reasons.most_common()))
     return ways
