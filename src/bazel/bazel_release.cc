@@ -22,9 +22,9 @@ std::string checksum_in_file(const fs::path& file) {
 }
 
 // Where Bazelisk would look, in its order.
-std::string bazel_base_url(const fs::path& bazel_workspace) {
+std::string bazel_base_url(const Inherited& variables, const fs::path& bazel_workspace) {
   const std::string name = "BAZELISK_BASE_URL";
-  std::string url = environment_variable(name);
+  std::string url = variables.get(name);
   for (const char* file : {".bazeliskrc", "~/.bazeliskrc"}) {
     if (!url.empty()) break;
     const std::string text = read_file_if_present(resolve_path(bazel_workspace, file)).value_or("");
@@ -63,7 +63,8 @@ std::string listed_bazel_checksum(const std::string& script, const std::string& 
   return words.end() - name > 2 && name[1] == "sha256" && is_sha256_text(name[2]) ? name[2] : "";
 }
 
-std::optional<BazelRelease> BazelRelease::wanted_by(const fs::path& bazel_workspace) {
+std::optional<BazelRelease> BazelRelease::wanted_by(const Inherited& variables,
+                                                    const fs::path& bazel_workspace) {
   const std::string version = wanted_bazel_version(bazel_workspace);
   const std::string processor = bazel_processor();
   if (version_numbers(version).size() != 3 || processor.empty() ||
@@ -71,7 +72,7 @@ std::optional<BazelRelease> BazelRelease::wanted_by(const fs::path& bazel_worksp
     return std::nullopt;
   const std::string name = fmt::format("bazel-{}-linux-{}", version, processor);
   BazelRelease release;
-  release.url_ = fmt::format("{}/{}/{}", bazel_base_url(bazel_workspace), version, name);
+  release.url_ = fmt::format("{}/{}/{}", bazel_base_url(variables, bazel_workspace), version, name);
   release.program_ = user_cache_folder() / "bazel" / version / name;
   release.listed_checksum_ = listed_bazel_checksum(
       read_file_if_present(bazel_workspace / "build/tools/utils.py").value_or(""), name);

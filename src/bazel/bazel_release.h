@@ -13,7 +13,8 @@ namespace jaxstack {
 class BazelRelease {
  public:
   // Empty if .bazelversion names no single release, or there is none for this processor.
-  static std::optional<BazelRelease> wanted_by(const fs::path& bazel_workspace);
+  static std::optional<BazelRelease> wanted_by(const Inherited& variables,
+                                               const fs::path& bazel_workspace);
 
   const fs::path& program() const { return program_; }
   // Whether the copy is there and has the right checksum. `cache` spares hashing it again.

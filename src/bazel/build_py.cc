@@ -28,11 +28,8 @@ Json scripts_of(const fs::path& workspace) {
 Json run_dry(const Runner& runner, const BuildPyCall& call) {
   Command command = call.command();
   command.argv.emplace_back("--dry_run");
-  if (runner.dry_run()) {
-    // Even its dry run rewrites the rc file.
-    runner.run(command);
-    return nullptr;
-  }
+  // Even its dry run rewrites the rc file.
+  if (runner.skips(command)) return nullptr;
   fs::create_directories(call.output);
   const Outcome outcome = runner.query(command);
   // It copies wheels left from earlier builds there.

@@ -195,7 +195,7 @@ BuildReads BuildReads::renewed(const Variables& shell) const {
 }
 
 Variables shell_variables(const Workspace& workspace) {
-  Variables variables = current_environment();
+  Variables variables = workspace.settings.variables.all();
   Strings folders = split(variables["PATH"], ":");
   std::erase(folders, (workspace.settings.venv / "bin").string());
   variables["PATH"] = join(folders, ":");

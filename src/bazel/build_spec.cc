@@ -121,6 +121,7 @@ void Planner::adapt_to_rc_files(const WheelRecipe& wheel, Choices& choices) cons
   command.workspace = workspace_.bazel_workspace(wheel);
   command.startup_options = choices.additions.startup_options;
   command.options = options;
+  command.inherited = workspace_.settings.variables;
   // What is in it now may be from any other call of build.py.
   if (!wheel.build_py.empty()) command.rc_files[kBuildPyRcFile] = "";
   choices.systems = dependency_systems(command);

@@ -37,8 +37,8 @@ void check_bazel_version(const Runner& runner, const Workspace& workspace, const
 
 fs::path named_bazel(const Runner& runner, const Workspace& workspace, const fs::path& directory) {
   const std::string& name = workspace.settings.bazel;
-  std::optional<fs::path> bazel = find_program(name);
-  if (!bazel && name == "bazel") bazel = find_program("bazelisk");
+  std::optional<fs::path> bazel = runner.variables().find_program(name);
+  if (!bazel && name == "bazel") bazel = runner.variables().find_program("bazelisk");
   if (!bazel) {
     throw usage_error(
         fmt::format("cannot find Bazel as `{}`", name),
@@ -52,7 +52,8 @@ fs::path named_bazel(const Runner& runner, const Workspace& workspace, const fs:
 std::optional<fs::path> other_bazel_on_path(const Runner& runner, const Workspace& workspace,
                                             const fs::path& directory) {
   for (const std::string& name : Strings{"bazelisk", "bazel-" + wanted_bazel_version(directory)}) {
-    std::optional<fs::path> bazel = contains(name, "/") ? std::nullopt : find_program(name);
+    std::optional<fs::path> bazel =
+        contains(name, "/") ? std::nullopt : runner.variables().find_program(name);
     if (!bazel) continue;
     try {
       check_bazel_version(runner, workspace, *bazel, directory);
@@ -102,7 +103,7 @@ std::string bazel_version_of(const Runner& runner, const Workspace& workspace,
   if (runner.dry_run() && !wanted.empty() && (is_bazelisk(bazel) || !fs::exists(bazel)))
     return dotted(version_numbers(wanted));
   // Asking takes a third as long as a build with nothing to do.
-  const Json key = {file_signature(bazel), wanted, environment_variable("USE_BAZEL_VERSION")};
+  const Json key = {file_signature(bazel), wanted, runner.variables().get("USE_BAZEL_VERSION")};
   std::string kept = workspace.cache(runner)
                          .get("version-of-bazel-" +
                                   sha256(bazel.string() + "\n" + directory.string()).substr(0, 8),
@@ -112,7 +113,8 @@ std::string bazel_version_of(const Runner& runner, const Workspace& workspace,
       !workspace.settings.check_bazel_version)
     return kept;
   // A wrapper may have gained the right version since, which matters until another has been got.
-  const std::optional<BazelRelease> release = BazelRelease::wanted_by(directory);
+  const std::optional<BazelRelease> release =
+      BazelRelease::wanted_by(runner.variables(), directory);
   return release && fs::exists(release->program()) ? kept : bazel_version(runner, bazel, directory);
 }
 
@@ -128,7 +130,8 @@ fs::path find_bazel(const Runner& runner, const Workspace& workspace, const fs::
         workspace.settings.values.at("bazel.path").origin.kind != Origin::Kind::built_in)
       throw;
     if (auto other = other_bazel_on_path(runner, workspace, directory)) return *other;
-    const std::optional<BazelRelease> release = BazelRelease::wanted_by(directory);
+    const std::optional<BazelRelease> release =
+        BazelRelease::wanted_by(runner.variables(), directory);
     if (!release) throw;
     return released_bazel(runner, workspace, directory, *release, lack);
   }

@@ -45,7 +45,7 @@ void keep_edited_texts(const Workspace& workspace, const SourceStates& sources) 
 // A value may be a secret.
 Variables variable_digests(const BuildSpec& spec) {
   Variables variables = spec.bazel.env;
-  variables.merge(current_environment());
+  variables.insert(spec.bazel.inherited.all().begin(), spec.bazel.inherited.all().end());
   for (auto& entry : variables) entry.second = sha256(entry.second).substr(0, 8);
   return variables;
 }

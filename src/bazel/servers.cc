@@ -12,14 +12,14 @@ namespace {
 std::string ask_bazel_once(const Runner& runner, const Workspace& workspace,
                            const std::string& name, const Json& key,
                            const std::function<std::string()>& ask) {
-  return workspace.cache(runner).get(name, key, [&] { return runner.dry_run() ? "" : ask(); });
+  return workspace.cache(runner).get(name, key, [&] { return runner.obtain(std::string(), ask); });
 }
 
 // What decides which server a command reaches.
 Json server_key(const BazelCommand& command) {
   Json key = {command.program, command.workspace, command.startup_options};
   for (const char* name : {"HOME", "USER", "XDG_CACHE_HOME", "TEST_TMPDIR", "BAZELRC"})
-    key.push_back(environment_variable(name));
+    key.push_back(command.inherited.get(name));
   key.push_back(wanted_bazel_version(command.workspace));
   for (const fs::path& file : rc_files_read(command))
     key.push_back(read_file_if_present(file).value_or(""));

@@ -18,18 +18,18 @@ Strings one_gpu_options(const Runner& runner, const Workspace& workspace,
   }
   // Bazel keeps the variables that hide a GPU from its tests, so one that is left is named too.
   const Gpus all = machine_gpus(runner, *vendor);
-  const Gpus gpus = job_gpus(*vendor, all);
+  const Gpus gpus = job_gpus(runner.variables(), *vendor, all);
   if (all.size() < 2 || gpus.empty()) return {};
 
   const fs::path folder = workspace.state() / "gpus";
   const fs::path script = folder / "on_a_gpu.sh";
-  if (!runner.dry_run()) {
+  runner.perform([&] {
     fs::remove_all(folder);
     write_file(script, embedded_folder("runtime/testing").at("on_a_gpu.sh"), 0755);
-  }
+  });
   for (const Gpu& gpu : gpus) {
     std::string lines;
-    for (const auto& [name, value] : pinned_to(vendor->backend, {gpu})) {
+    for (const auto& [name, value] : pinned_to(runner.variables(), vendor->backend, {gpu})) {
       if (!value.empty()) lines += fmt::format("{}={}\n", name, value);
     }
     runner.write_file(folder / fmt::format("gpu-{}", gpu.index), lines);

@@ -83,7 +83,7 @@ std::string BisectedCheckouts::fetch(const std::string& source, const Pin& pin) 
                   fmt::format("+{}:{}", pin.commit, kept)})
           .ok();
     };
-    if (!pin.url.empty() && !runner_.dry_run() && fetches()) return git.resolve(kept);
+    if (!pin.url.empty() && runner_.obtain(false, fetches)) return git.resolve(kept);
   }
   throw usage_error(fmt::format("cannot get the pinned commit of {}, {}", source, pin.commit),
                     "fetch it into a checkout, or give the ends as SOURCE:REV");

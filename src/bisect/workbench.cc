@@ -4,8 +4,9 @@
 
 #include "install/base_python.h"
 #include "install/requirements.h"
-#include "loop/launch.h"
+#include "loop/build.h"
 #include "loop/prepare.h"
+#include "loop/refresh.h"
 #include "loop/status.h"
 #include "sources/patches.h"
 #include "tools/git.h"
@@ -201,19 +202,23 @@ SettingValues Workbench::settings(const Point& point) const {
   return values;
 }
 
-bool Workbench::refresh(const SettingValues& values, const File& log) const {
-  Strings argv = {fs::canonical("/proc/self/exe"), "-C", current_->root, "refresh", "--no-hot"};
-  append(argv, wheels());
-  for (const auto& [key, setting] : values)
-    argv.push_back(fmt::format("--set={}={}", key, setting.as_typed(key)));
-  const int status = runner_.run({argv}, [&](std::string_view line) {
+bool Workbench::refresh(const File& log) const {
+  const Console::Diversion diversion([&](std::string_view line) {
     log.write_at(log.size(), std::string(line) + "\n");
     runner_.console().transient(line);
   });
+  bool is_built = true;
+  try {
+    // Read again, for what the last refresh has detected.
+    jaxstack::refresh(Runner(Console(Verbosity::normal)), current_.value().with({}), wheels(),
+                      Goal::refresh, {});
+  } catch (const Error& error) {
+    throw_if_interrupted();
+    Console::report(error);
+    is_built = false;
+  }
   runner_.console().transient("");
-  if (status == static_cast<int>(Exit::interrupted))
-    throw Error("interrupted", "", Exit::interrupted);
-  return status == 0;
+  return is_built;
 }
 
 std::string Workbench::build(const Point& point, const Strings& held, const File& log) {
@@ -239,8 +244,8 @@ std::string Workbench::build(const Point& point, const Strings& held, const File
       series.write(series.with_missing());
     }
     environment_.begin(*current_, wheels(), extra_requirements(held));
-    if (!refresh(values, log) ||
-        (environment_.discard_if_wheels_need_others(runner_, *current_) && !refresh(values, log)))
+    if (!refresh(log) ||
+        (environment_.discard_if_wheels_need_others(runner_, *current_) && !refresh(log)))
       return "the build fails";
     const Runner unheard(runner_.console().verbose() ? runner_.console()
                                                      : Console(Verbosity::quiet));
@@ -298,13 +303,14 @@ Command Workbench::start_run() const {
                         ? word
                         : named.prefix + for_the_step(named.path).string() + named.suffix);
   }
-  Command command = in_environment(runner_, *current_, words);
+  Command command = Build::installed(*current_).make_ready(runner_).command(words);
   command.cwd = cwd;
   for (const std::string name : {"PYTHONPATH", "PATH", "LD_LIBRARY_PATH"}) {
     Strings folders;
     if (name == "PYTHONPATH") folders.push_back(folder_ / "witness");
     for (const std::string& each :
-         split(command.env.contains(name) ? command.env.at(name) : environment_variable(name), ":"))
+         split(command.env.contains(name) ? command.env.at(name) : runner_.variables().get(name),
+               ":"))
       folders.push_back(each.starts_with(folder_.string()) ? each : for_the_step(each).string());
     command.env[name] = join(folders, ":");
   }
@@ -314,9 +320,10 @@ Command Workbench::start_run() const {
   const fs::path cache = folder_ / "compiled";
   fs::remove_all(cache);
   command.env["JAXSTACK_BUILD_ID"] = sha256(std::to_string(wall_clock())).substr(0, 16);
-  if (!environment_variable("JAX_COMPILATION_CACHE_DIR").empty())
+  if (!runner_.variables().get("JAX_COMPILATION_CACHE_DIR").empty())
     command.env["JAX_COMPILATION_CACHE_DIR"] = cache;
-  if (!environment_variable("PYTHONPYCACHEPREFIX").empty()) command.env["PYTHONPYCACHEPREFIX"] = "";
+  if (!runner_.variables().get("PYTHONPYCACHEPREFIX").empty())
+    command.env["PYTHONPYCACHEPREFIX"] = "";
   return command;
 }
 

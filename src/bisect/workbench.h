@@ -52,7 +52,7 @@ class Workbench {
   Strings wheels() const;
   Strings built_modules() const;
   Strings extra_requirements(const Strings& held) const;
-  bool refresh(const SettingValues& values, const File& log) const;
+  bool refresh(const File& log) const;
   std::string bring_the_command_s_files() const;
   void set_up_witness() const;
   void check_out(const Tree& tree, const std::string& commit) const;

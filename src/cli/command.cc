@@ -15,7 +15,8 @@ Options all_options(std::initializer_list<Options> lists) {
 
 Invocation::Invocation(const Options& options, std::map<std::string, Strings> given,
                        Restart restart)
-    : runner_(Console(), given.contains("--dry-run")),
+    : runner_(given.contains("--dry-run") ? Runner(Console(), std::make_shared<DryRun>())
+                                          : Runner()),
       given_(std::move(given)),
       restart_(std::move(restart)) {
   for (const Option& option : options) {
@@ -81,7 +82,7 @@ SettingValues Invocation::pairs(const std::string& name, const std::string& key)
 
 Workspace Invocation::workspace() const {
   Workspace found = Workspace::find(fs::current_path(), settings_);
-  if (!has("--dry-run")) remove_left_secrets_if_idle(found);
+  runner_.perform([&] { remove_left_secrets_if_idle(found); });
   return found;
 }
 
@@ -90,7 +91,7 @@ fs::path Invocation::python() const {
     const Workspace found = workspace();
     if (fs::path own = Environment(runner_, found).interpreter(); fs::exists(own)) return own;
   }
-  return choose_python(one("--python"));
+  return choose_python(runner_.variables(), one("--python"));
 }
 
 }  // namespace jaxstack

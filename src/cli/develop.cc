@@ -66,7 +66,8 @@ void clone_here(const Invocation& call, const std::string& ref, SettingValues fl
   const Workspace planned = plan();
   const StackOrigin origin = stack_origin(planned.recipe, planned.settings.backend, ref);
   clone_origin(runner, planned, origin);
-  if (!runner.dry_run()) return;
+  // Without the clone, the rest of the plan comes from the recipe alone.
+  if (Workspace::find_root(planned.root) == planned.root) return;
   add_source_flags(call, planned, flags);
   flags.merge(settings_of_release(runner, plan(), origin, flags));
   show_release_clones(runner, plan(), origin);

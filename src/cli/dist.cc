@@ -27,12 +27,13 @@ Exit dist_wheels(const Invocation& call) {
       false,
       call.one("--compare")};
   Json manifest = build_release(engine_of(call.runner(), workspace), workspace, request);
-  if (call.runner().dry_run()) return Exit::done;
-  Strings files;
-  for (const Json& wheel : manifest.at("wheels"))
-    files.push_back(
-        relative_inside(request.folder / wheel.at("file").get<std::string>(), fs::current_path()));
-  Console::result(call.has("--json") ? to_text(manifest) : join(files, "\n"));
+  call.runner().perform([&] {
+    Strings files;
+    for (const Json& wheel : manifest.at("wheels"))
+      files.push_back(relative_inside(request.folder / wheel.at("file").get<std::string>(),
+                                      fs::current_path()));
+    Console::result(call.has("--json") ? to_text(manifest) : join(files, "\n"));
+  });
   return Exit::done;
 }
 

@@ -65,7 +65,8 @@ Exit fork_upstream(const Invocation& call, const Fork& fork) {
     throw usage_error("a branch and --pr were both given", "give one");
   if (!call.has("branch") && !call.has("--pr")) {
     request.pull_request =
-        pull_request_of_event(call.has("--label") ? call.one("--label") : "open-upstream");
+        pull_request_of_event(call.runner().variables().get("GITHUB_EVENT_PATH"),
+                              call.has("--label") ? call.one("--label") : "open-upstream");
     if (request.pull_request == 0) {
       call.runner().console().note("This event is about another label.");
       return Exit::done;
@@ -95,7 +96,7 @@ Exit fork_upstream(const Invocation& call, const Fork& fork) {
         result.needs_from ? "pass --from REV with the last commit that is not the branch's own"
                           : "mend the branch, then run the command again");
   call.runner().console().note(fmt::format("{} {} these commits for upstream:\n{}", result.branch,
-                                           call.runner().dry_run() ? "would have" : "has",
+                                           call.runner().obtain("would have", [] { return "has"; }),
                                            join(listing, "\n")));
   for (const std::string& note : replay.notes) call.runner().console().note(note);
   if (!call.has("--json")) call.runner().result(trim(result.branch + "\n" + result.link));

@@ -21,10 +21,13 @@ Exit run_kit_update(const Invocation& call) {
   } else if (files.empty()) {
     Console::result("The kit is up to date.");
   }
-  if (conflicts.empty() || call.runner().dry_run()) return Exit::done;
-  throw Error(
-      "your changes conflict with the kit's in " + summarize(conflicts),
-      "both are in the file, between `<<<<<<< yours` and `>>>>>>> kit`; keep what you need");
+  call.runner().perform([&] {
+    if (!conflicts.empty())
+      throw Error(
+          "your changes conflict with the kit's in " + summarize(conflicts),
+          "both are in the file, between `<<<<<<< yours` and `>>>>>>> kit`; keep what you need");
+  });
+  return Exit::done;
 }
 
 }  // namespace

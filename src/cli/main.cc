@@ -108,10 +108,11 @@ Exit run(const Strings& arguments) {
       return supervise({arguments.begin() + 1, arguments.end()});
     if (arguments.size() > 1 && arguments[0] == kSubreaperFlag)
       return run_as_subreaper({arguments.begin() + 1, arguments.end()});
-    if (arguments == Strings{kHotWorkFlag}) return run_hot_work();
+    if (!arguments.empty() && arguments[0] == kHotWorkFlag)
+      return run_hot_work({arguments.begin() + 1, arguments.end()});
     Console::reserve_standard_streams();
     watch_for_interrupts();
-    learn_shell_variables(current_environment());
+    learn_shell_variables(Inherited::of_process().all());
     learn_secrets(arguments, "the command line");
     const Exit status = dispatch(Restart::of(arguments));
     throw_if_interrupted();

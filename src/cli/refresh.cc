@@ -5,7 +5,7 @@ namespace jaxstack {
 namespace {
 
 Exit reach(const Invocation& call, Goal goal) {
-  if (call.has("--json") && call.runner().dry_run()) {
+  if (call.has("--json") && call.has("--dry-run")) {
     throw usage_error("--dry-run prints commands, not JSON", "leave out --json or --dry-run");
   }
   const Workspace workspace = call.workspace();

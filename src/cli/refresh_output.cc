@@ -19,9 +19,8 @@ std::vector<std::pair<std::string, double>> phases_of(const RefreshReport& repor
 }  // namespace
 
 void show_refresh(const Runner& runner, const Workspace& workspace, const RefreshReport& report) {
-  if (runner.dry_run()) return;
   if (report.wheels.empty())
-    return runner.console().note("The environment is ready; no wheel is built unless you name it.");
+    return runner.done("The environment is ready; no wheel is built unless you name it.");
   for (const WheelOutcome& outcome : report.wheels) {
     const std::string what =
         outcome.action == Action::unchanged ? "up to date"
@@ -29,7 +28,7 @@ void show_refresh(const Runner& runner, const Workspace& workspace, const Refres
         : !outcome.published.empty()        ? "installed the published " + outcome.published
                                             : fmt::format("{} {}", name_of(outcome.action),
                                                           relative_inside(outcome.file, workspace.root));
-    runner.console().note(outcome.wheel + ": " + what);
+    runner.done(outcome.wheel + ": " + what);
   }
   Strings parts;
   const auto phases = phases_of(report);
@@ -37,8 +36,7 @@ void show_refresh(const Runner& runner, const Workspace& workspace, const Refres
     if (name != "total" && seconds >= 0.005)
       parts.push_back(fmt::format("{} {:.2f}", name, seconds));
   }
-  runner.console().note(
-      fmt::format("Done in {:.2f} s ({})", phases.back().second, join(parts, ", ")));
+  runner.done(fmt::format("Done in {:.2f} s ({})", phases.back().second, join(parts, ", ")));
 }
 
 Json refresh_json(const RefreshReport& report) {
@@ -58,6 +56,14 @@ Json refresh_json(const RefreshReport& report) {
   }
   for (const auto& [name, seconds] : phases_of(report)) result["seconds"][name] = seconds;
   return result;
+}
+
+Build chosen_build(const Invocation& call, const Workspace& workspace, Goal goal) {
+  if (call.has("--saved")) return Build::saved(workspace, call.one("--saved"));
+  if (call.has("--no-refresh")) return Build::installed(workspace);
+  return Build::refreshed(workspace, goal, [&call, workspace](const RefreshReport& report) {
+    show_refresh(call.runner(), workspace, report);
+  });
 }
 
 }  // namespace jaxstack

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "loop/refresh.h"
+#include "cli/command.h"
+#include "loop/build.h"
 
 namespace jaxstack {
 
@@ -8,5 +9,8 @@ namespace jaxstack {
 void show_refresh(const Runner& runner, const Workspace& workspace, const RefreshReport& report);
 
 Json refresh_json(const RefreshReport& report);
+
+// The saved build, the installed one or a refresh, as the flags say.
+Build chosen_build(const Invocation& call, const Workspace& workspace, Goal goal);
 
 }  // namespace jaxstack

@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "cli/refresh_output.h"
 #include "install/environment.h"
-#include "loop/launch.h"
+#include "loop/debugger.h"
 #include "loop/refresh_warnings.h"
 #include "loop/watch.h"
 #include "prebuilt/refusal.h"
@@ -17,35 +17,21 @@ Strings child_command(const Invocation& call, const std::string& name) {
                     fmt::format("for example: jaxstack {} -- python script.py", name));
 }
 
-void refresh_unless_asked_not_to(const Invocation& call, const Workspace& workspace,
-                                 const Strings& argv, Goal goal) {
-  const Runner& runner = call.runner();
-  if (!call.has("--no-refresh"))
-    return show_refresh(runner, workspace, refresh(runner, workspace, {}, goal, starts_of(argv)));
-  const Environment environment(runner, workspace);
-  if (!fs::exists(environment.interpreter())) {
-    throw Error("there is no environment at " + workspace.settings.venv.string(),
-                "run `jaxstack refresh`, or leave out --no-refresh");
-  }
-  environment.mend_after_move();
-  if (starts_python(argv)) warn_of_other_copies(runner, workspace, starts_of(argv));
-}
-
 Exit run_run(const Invocation& call) {
   const Strings argv = child_command(call, "run");
   const Workspace workspace = call.workspace();
   const Runner& runner = call.runner();
   if (call.must_watch()) return watch(runner, &workspace, argv, call.restart());
-  if (!call.has("--saved"))
-    refresh_unless_asked_not_to(call, workspace, argv, usual_goal(workspace));
+  const ReadyBuild build =
+      chosen_build(call, workspace, usual_goal(workspace)).make_ready(runner, argv);
   call.restart().wait_for_quiet();
-  runner.exec(call.has("--saved") ? with_saved_build(runner, workspace, argv, call.one("--saved"))
-                                  : in_environment(runner, workspace, argv));
+  runner.exec(build.command(argv));
   return Exit::done;
 }
 
-bool names_target(const std::string& word) {
-  return !find_program(word) && (looks_like_label(word) || matches_any({"*:*", "*.cc"}, word));
+bool names_target(const Inherited& variables, const std::string& word) {
+  return !variables.find_program(word) &&
+         (looks_like_label(word) || matches_any({"*:*", "*.cc"}, word));
 }
 
 Exit debug_target(const Invocation& call, const Workspace& workspace, const DebugRequest& request) {
@@ -63,10 +49,10 @@ Exit debug_target(const Invocation& call, const Workspace& workspace, const Debu
 
 // The edited files and those of the breakpoints get lines, and are not optimised unless the user
 // has set that.
-void refresh_with_lines(const Invocation& call, const Workspace& workspace,
-                        const DebugRequest& request) {
+ReadyBuild build_with_lines(const Invocation& call, const Workspace& workspace,
+                            const DebugRequest& request) {
   const Origin origin = {Origin::Kind::command, "`jaxstack debug`"};
-  SettingValues flags = call.settings();
+  SettingValues flags;
   Strings files = workspace.settings.hot.debug_files;
   for (const std::string& place : request.breakpoints)
     files.push_back(place.substr(0, place.find(':')));
@@ -75,46 +61,45 @@ void refresh_with_lines(const Invocation& call, const Workspace& workspace,
   const bool is_chosen = !workspace.settings.values.at("hot.optimize").origin.is_default();
   if (!is_chosen) flags["hot.optimize"] = {false, origin};
   try {
-    refresh_unless_asked_not_to(call, Workspace::find(workspace.root, flags), request.argv,
-                                Goal::hot);
+    return chosen_build(call, workspace.with(flags), Goal::hot)
+        .make_ready(call.runner(), request.argv);
   } catch (const NeedsOwnBuild& refusal) {
     if (is_chosen) throw;
     // Such code calls inline functions that a release has only in their callers.
     call.runner().console().note(
         fmt::format("Optimising, so variables may be missing. Without that, {}", refusal.what()));
     flags.erase("hot.optimize");
-    refresh_unless_asked_not_to(call, Workspace::find(workspace.root, flags), request.argv,
-                                Goal::hot);
+    return chosen_build(call, workspace.with(flags), Goal::hot)
+        .make_ready(call.runner(), request.argv);
   }
 }
 
 Exit run_debug(const Invocation& call) {
-  const DebugRequest request = {child_command(call, "debug"), call.all("--break"), call.all("--ex"),
-                                call.has("--batch")};
-  Workspace workspace = find_workspace_of_checkout(fs::current_path(), call.settings());
-  if (!find_program(workspace.settings.debugger)) {
-    throw usage_error(fmt::format("cannot find the debugger `{}`", workspace.settings.debugger),
+  const Workspace usual = find_workspace_of_checkout(fs::current_path(), call.settings());
+  const Settings& settings = usual.settings;
+  const DebugRequest request = {settings.debugger, child_command(call, "debug"),
+                                call.all("--break"), call.all("--ex"), call.has("--batch")};
+  if (!settings.variables.find_program(settings.debugger)) {
+    throw usage_error(fmt::format("cannot find the debugger `{}`", settings.debugger),
                       "install it, or name another with --debugger");
   }
-  const Settings& settings = workspace.settings;
-  const bool is_target = names_target(request.argv[0]);
+  const bool is_target = names_target(settings.variables, request.argv[0]);
   if (is_target && call.has("--hot"))
     throw usage_error("--hot has no effect with a target, which Bazel builds", "leave it out");
   const bool is_grafted = !is_target && (settings.prebuilt.is_on() || call.has("--hot"));
-  if (!is_grafted && !call.settings().contains("profile") &&
-      settings.profiles.at(settings.profile).debug_flags.empty()) {
-    SettingValues flags = call.settings();
-    flags["profile"] = {"debug", {Origin::Kind::command, "`jaxstack debug`"}};
-    workspace = Workspace::find(workspace.root, flags);
-  }
+  const bool needs_profile = !is_grafted && !settings.flags.contains("profile") &&
+                             settings.profiles.at(settings.profile).debug_flags.empty();
+  const Workspace workspace =
+      needs_profile
+          ? usual.with({{"profile", {"debug", {Origin::Kind::command, "`jaxstack debug`"}}}})
+          : usual;
   if (is_target) return debug_target(call, workspace, request);
-  if (is_grafted) {
-    refresh_with_lines(call, workspace, request);
-  } else {
-    refresh_unless_asked_not_to(call, workspace, request.argv, Goal::refresh);
-  }
+  const ReadyBuild build =
+      is_grafted
+          ? build_with_lines(call, workspace, request)
+          : chosen_build(call, workspace, Goal::refresh).make_ready(call.runner(), request.argv);
   if (call.has("--no-refresh")) warn_of_hot_libraries(workspace);
-  call.runner().exec(under_debugger(call.runner(), workspace, request));
+  call.runner().exec(under_debugger(call.runner(), &workspace, build, request));
   return Exit::done;
 }
 

@@ -1,7 +1,7 @@
 #include "cli/refresh_output.h"
 #include "cli/test_output.h"
 #include "install/environment.h"
-#include "loop/launch.h"
+#include "loop/build.h"
 #include "loop/watch.h"
 #include "testing/report_files.h"
 #include "testing/shards.h"
@@ -24,7 +24,7 @@ TestRequest read_test_flags(const Invocation& call) {
     throw usage_error(fmt::format("there can be at most {} workers", kMostWorkers),
                       "lower --jobs or --workers-per-gpu");
   }
-  if (request.devices.backend.empty() && environment_variable("JAX_PLATFORMS") == "cpu")
+  if (request.devices.backend.empty() && call.runner().variables().get("JAX_PLATFORMS") == "cpu")
     request.devices.backend = "cpu";
   request.timeout = call.seconds("--timeout", 900);
   request.reruns = call.count("--reruns", 0, 0);
@@ -66,16 +66,11 @@ void use_workspace(const Invocation& call, TestRequest& request) {
   add_recipe_lists(workspace, !call.has("--ignore-skipfile"), request.devices.backend != "cpu",
                    request.selection);
   if (!call.has("--python")) {
-    if (!call.has("--no-refresh"))
-      show_refresh(runner, workspace, refresh(runner, workspace, {}, usual_goal(workspace)));
-    const fs::path python = Environment(runner, workspace).interpreter();
-    if (!fs::exists(python) && !runner.dry_run())
-      throw Error("there is no environment at " + workspace.settings.venv.string(),
-                  "leave out --no-refresh");
+    const ReadyBuild build =
+        chosen_build(call, workspace, usual_goal(workspace)).make_ready(runner);
     const auto lock = workspace.lock(runner);
     Environment(runner, workspace).require("tests", workspace.recipe.test_requirements);
-    request.python = {
-        {python}, request.python.cwd, in_environment(runner, workspace, {python}).env};
+    request.python = {{build.python}, request.python.cwd, build.command({}).env};
     request.receipts = describe_receipts(runner, workspace);
   }
   if (!names_tests(call) || call.has("--suite"))
@@ -122,10 +117,12 @@ Exit run_test(const Invocation& call) {
     throw usage_error("--set changes a workspace's setting, and this is no workspace",
                       "leave it out");
   }
-  if (request.python.argv.empty()) request.python.argv = {choose_python(call.one("--python"))};
+  if (request.python.argv.empty())
+    request.python.argv = {choose_python(call.runner().variables(), call.one("--python"))};
   call.restart().wait_for_quiet();
   const TestReport report = run_tests(call.runner(), request);
-  return call.runner().dry_run() ? Exit::done : show_test_report(call, report, old, request.folder);
+  return call.runner().obtain(Exit::done,
+                              [&] { return show_test_report(call, report, old, request.folder); });
 }
 
 }  // namespace

@@ -13,8 +13,8 @@ struct HostOrContainer {
 
   std::string name = {};  // Empty for the host.
 
-  static HostOrContainer current() {
-    return {fs::path(environment_variable(kVariable)).filename()};
+  static HostOrContainer of(const Inherited& variables) {
+    return {fs::path(variables.get(kVariable)).filename()};
   }
 
   bool is_host() const { return name.empty(); }

@@ -135,24 +135,25 @@ std::vector<Secret> secrets_of(const std::string& key, const Setting& setting) {
   return key == "bazel.env" ? find_secret_variables(*list) : find_secrets(*list);
 }
 
-SettingLayers::SettingLayers(const fs::path& root, SettingValues flags)
+SettingLayers::SettingLayers(const fs::path& root, SettingValues flags, Inherited variables)
     : root_(root),
       flags_(std::move(flags)),
+      variables_(std::move(variables)),
+      place_(HostOrContainer::of(variables_)),
       workspace_(read_settings_file(root / "jaxstack.toml")),
       user_(read_settings_file(user_config_folder() / "config.toml")),
-      detected_(read_settings_file(detected_settings_path(root))) {}
+      detected_(read_settings_file(detected_settings_path(place_.state(root)))) {}
 
 Setting SettingLayers::lookup(const std::string& key, const std::string& otherwise) const {
   if (flags_.contains(key)) return flags_.at(key);
   const std::string variable = variable_for(key);
   SettingValues given;
-  if (const std::string text = environment_variable(variable); !text.empty()) {
+  if (const std::string text = variables_.get(variable); !text.empty()) {
     given[key] = parse_setting(key, text, {Origin::Kind::variable, variable}, fs::current_path());
   }
   for (const SettingValues* layer : {&std::as_const(given), &workspace_, &user_}) {
     const auto found = layer->find(key);
-    if (found != layer->end() &&
-        (HostOrContainer::current().is_host() || !is_of_host(key, found->second)))
+    if (found != layer->end() && (place_.is_host() || !is_of_host(key, found->second)))
       return found->second;
   }
   if (detected_.contains(key)) return {detected_.at(key).value, {Origin::Kind::detected}};
@@ -222,14 +223,16 @@ Settings SettingLayers::resolve(const Recipe& recipe, const std::string& stack) 
   }
   values["stack"] = lookup("stack", stack);
   values["backend"] = lookup("backend", recipe.backends.at(0));
-  if (const HostOrContainer place = HostOrContainer::current(); !place.is_host())
-    keep_apart_from_host(place, root_, values);
+  if (!place_.is_host()) keep_apart_from_host(place_, root_, values);
   add_sources(recipe, values);
   Profiles profiles = add_profiles(recipe, values);
 
   learn_secret_settings(root_, values);
   Settings settings = typed(values);
   settings.profiles = std::move(profiles);
+  settings.flags = flags_;
+  settings.variables = variables_;
+  settings.place = place_;
   settings.profile_from_flag = flags_.contains("profile");
   check_choices(settings, recipe);
   return settings;

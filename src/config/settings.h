@@ -81,6 +81,10 @@ struct Settings {
   ContainerSettings container;
 
   SettingValues values;  // All of them by key, with origins.
+  // What they were made from, beside the files.
+  SettingValues flags;
+  Inherited variables = Inherited(Variables());
+  HostOrContainer place;
 
   // Whose GPUs the backend is for; null for the CPU.
   const GpuVendor* gpu_vendor() const { return vendor_of_backend(backend); }
@@ -91,14 +95,13 @@ struct Settings {
 std::vector<Secret> secrets_of(const std::string& key, const Setting& setting);
 
 // Where detected values are kept.
-inline fs::path detected_settings_path(const fs::path& root) {
-  return HostOrContainer::current().state(root) / "detected.toml";
-}
+inline fs::path detected_settings_path(const fs::path& state) { return state / "detected.toml"; }
 
 // The layers that give values, before the recipe says which sources there are.
 class SettingLayers {
  public:
-  SettingLayers(const fs::path& root, SettingValues flags);
+  SettingLayers(const fs::path& root, SettingValues flags,
+                Inherited variables = Inherited::of_process());
 
   // A built-in recipe's name, or a path; "" if none is set.
   std::string stack() const;
@@ -114,6 +117,8 @@ class SettingLayers {
 
   fs::path root_;
   SettingValues flags_;
+  Inherited variables_;
+  HostOrContainer place_;
   SettingValues workspace_;
   SettingValues user_;
   SettingValues detected_;

@@ -40,8 +40,8 @@ fs::path home_inside() {
   return home == "/root" || home.parent_path() == home ? "/home/jaxstack" : home;
 }
 
-std::string name_inside() {
-  const std::string user = environment_variable("USER");
+std::string name_inside(const Inherited& variables) {
+  const std::string user = variables.get("USER");
   return user.empty() || user.find_first_of(":\n") != std::string::npos ? "jaxstack" : user;
 }
 
@@ -70,7 +70,7 @@ bool holds_secret(const fs::path& file) {
 }
 
 // By name only, so that a token in an index's URL reaches no argument list.
-Strings passed_variables() {
+Strings passed_variables(const Inherited& variables) {
   static const Strings patterns = {
       "JAXSTACK_*",        "!JAXSTACK_PLACE",  "!JAXSTACK_DEV_*", "!JAXSTACK_CONTAINER_*",
       "*_VISIBLE_DEVICES", "!NVIDIA_*",        "PIP_*INDEX_URL",  "UV_*INDEX_URL",
@@ -78,7 +78,7 @@ Strings passed_variables() {
       "NO_PROXY",          "no_proxy",         "NO_COLOR",        "TERM",
       "THEROCK_BUILD"};
   Strings options;
-  for (const auto& [name, value] : current_environment()) {
+  for (const auto& [name, value] : variables.all()) {
     // An index in a folder of the host is not there.
     if (matches_any(patterns, name) && !value.starts_with("file:"))
       options.push_back("--env=" + name);
@@ -116,7 +116,7 @@ Container::Container(const ContainerEngine& engine, const Workspace& workspace,
       mounts_(workspace_mounts(engine.runner(), workspace)),
       folder_(user_cache_folder() / "containers" / workspace_tag(workspace) / place_.name),
       home_(home_inside()) {
-  if (!engine.runner().dry_run()) prepare_folders();
+  engine.runner().perform([this] { prepare_folders(); });
 }
 
 void Container::prepare_folders() const {
@@ -162,7 +162,8 @@ void Container::write_passwd() const {
   if (read_file_if_present(note) == image_.id && fs::exists(folder_ / "passwd")) return;
   // The first line for an id counts, so this one also hides an image's user of the same number.
   const std::string own =
-      fmt::format("{}:x:{}:{}::{}:/bin/sh\n", name_inside(), getuid(), getgid(), home_.string());
+      fmt::format("{}:x:{}:{}::{}:/bin/sh\n", name_inside(engine_.runner().variables()), getuid(),
+                  getgid(), home_.string());
   write_file(folder_ / "passwd", own + engine_
                                            .ask({"run", "--rm", "--network=none", "--entrypoint",
                                                  "cat", image_.name, "/etc/passwd"})
@@ -179,7 +180,7 @@ Strings Container::creation_options(bool as_caller) const {
     options.push_back(engine_.is_rootless() && !engine_.is_podman()
                           ? "--user=0:0"
                           : fmt::format("--user={}:{}", getuid(), getgid()));
-    const std::string user = name_inside();
+    const std::string user = name_inside(engine_.runner().variables());
     append(options, {mount_option(folder_ / "home", home_), "--env=HOME=" + home_.string(),
                      "--env=USER=" + user});
     for (const auto& [source, target] : shared_settings_files()) {
@@ -227,7 +228,7 @@ Strings Container::call_options(const Call& call) const {
   // A terminal would merge the two output streams.
   if (call.attached && isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0)
     options.emplace_back("--tty");
-  append(options, passed_variables());
+  append(options, passed_variables(engine_.runner().variables()));
   append(options, call.options);
   return options;
 }
@@ -236,10 +237,10 @@ int Container::supervised(Strings arguments, const Call& call) const {
   const Runner& runner = engine_.runner();
   std::optional<ScratchFolder> scratch;
   std::optional<FileLock> leash;
-  if (!runner.dry_run()) {
+  runner.perform([&] {
     fs::permissions(scratch.emplace(folder_ / "tools").path(), fs::perms(0755));
     leash.emplace(scratch->path() / "leash", runner.console());
-  }
+  });
   append(arguments,
          {kSuperviseFlag, scratch ? kToolsInside / scratch->path().filename() / "leash" : "-"});
   append(arguments, call.argv);
@@ -311,7 +312,7 @@ Strings Container::lasting(const ContainerEngine& engine, const Workspace& works
 }
 
 ContainerEngine engine_of(const Runner& runner, const Workspace& workspace) {
-  if (!HostOrContainer::current().is_host()) {
+  if (!HostOrContainer::of(runner.variables()).is_host()) {
     throw usage_error("this is already one of the workspace's containers",
                       "leave it, and run the command on the host");
   }

@@ -16,9 +16,9 @@ void remember_flags(const Runner& runner, const Workspace& workspace) {
   }
   if (values.at("container.image").origin.is_for_this_command())
     kept["container.image"] = values.at("container.image");
-  if (kept.empty() || runner.dry_run()) return;
+  if (kept.empty()) return;
   const auto lock = workspace.lock(runner);
-  store_settings(detected_settings_path(workspace.root), kept);
+  runner.perform([&] { store_settings(detected_settings_path(workspace.state()), kept); });
 }
 
 ContainerImage development_image(const ContainerEngine& engine, const Workspace& workspace,

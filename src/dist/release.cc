@@ -65,10 +65,9 @@ class ReleaseBuild {
     for (const WheelRecipe* wheel : workspace_.recipe.select(request_.wheels)) {
       // A recipe need not say so: the tag of what was built tells too.
       const auto earlier = built_.find(wheel->name);
-      const bool is_served =
-          earlier != built_.end() &&
-          (runner_.dry_run() ? !wheel->per_python
-                             : WheelName::parse(earlier->second).supports_python(python));
+      const bool is_served = earlier != built_.end() && runner_.obtain(!wheel->per_python, [&] {
+        return WheelName::parse(earlier->second).supports_python(python);
+      });
       if (!is_served) wheels.push_back(wheel->name);
     }
     if (wheels.empty()) return;
@@ -82,14 +81,15 @@ class ReleaseBuild {
                   "--set=python.venv=" + (state() / ("venv-" + python)).string()});
     run(argv, "the wheels for Python " + python);
     for (const std::string& wheel : wheels) built_[wheel] = "";
-    if (runner_.dry_run()) return;
-    const Json report = Json::parse(read_file(scratch_ / "output"));
-    // The next Python's build replaces these files.
-    for (const Json& wheel : report.at("wheels")) {
-      const fs::path file = wheel.at("file").get<std::string>();
-      check_has_suffix(workspace_, file);
-      built_[wheel.at("name")] = take(file);
-    }
+    runner_.perform([&] {
+      const Json report = Json::parse(read_file(scratch_ / "output"));
+      // The next Python's build replaces these files.
+      for (const Json& wheel : report.at("wheels")) {
+        const fs::path file = wheel.at("file").get<std::string>();
+        check_has_suffix(workspace_, file);
+        built_[wheel.at("name")] = take(file);
+      }
+    });
   }
 
   // A jaxlib of one's own is of use only with the jax of the same checkout.
@@ -105,8 +105,9 @@ class ReleaseBuild {
     }
     append(argv, {interpreter, "-I", "-m", "build", "--outdir", output, checkout});
     run(argv, "the wheel of " + checkout.string());
-    for (const fs::path& wheel : runner_.dry_run() ? std::vector<fs::path>() : wheels_in(output))
-      take(wheel);
+    runner_.perform([&] {
+      for (const fs::path& wheel : wheels_in(output)) take(wheel);
+    });
   }
 
  private:
@@ -286,7 +287,7 @@ Json build_release(const ContainerEngine& engine, const Workspace& workspace,
   const fs::path folder = fs::weakly_canonical(request.folder);
   const auto lock = lock_wheelhouse(runner, workspace);
   std::optional<ScratchFolder> scratch;
-  if (!runner.dry_run()) scratch.emplace(workspace.state());
+  runner.perform([&] { scratch.emplace(workspace.state()); });
   const BuilderImage builder = prepare_builder(engine, workspace, request.rocm, request.pythons);
   const Container container(engine, workspace, builder.image, Purpose::release);
   const SourceStates states = read_sources(runner, sources_of(workspace));

@@ -17,7 +17,7 @@ pid_t start_supervised(const Strings& argv, const sigset_t& blocked) {
   const pid_t child = fork();
   if (child != 0) return child;
   sigprocmask(SIG_UNBLOCK, &blocked, nullptr);
-  const std::string path = environment_variable("PATH");
+  const std::string path = Inherited::of_process().get("PATH");
   try {
     Runner().exec({argv,
                    {},

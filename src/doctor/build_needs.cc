@@ -28,8 +28,7 @@ void rehearse(const Workspace& workspace, const std::string& id, Findings& findi
 }
 
 void check_program(const std::string& name, const std::string& use, const std::string& cure,
-                   Findings& findings,
-                   const std::string& search_path = environment_variable("PATH")) {
+                   Findings& findings, const std::string& search_path) {
   if (find_program(name, search_path)) return;
   findings.push_back({Severity::fault,
                       "build-tool",
@@ -41,20 +40,20 @@ void check_program(const std::string& name, const std::string& use, const std::s
 // The built-in stacks bring their own Python and name their compiler; a project uses the machine's.
 void check_project_tools(const Workspace& workspace, Facts& facts,
                          const std::optional<Inventory>& inventory, Findings& findings) {
-  const std::string compiler = environment_variable("CC");
+  const std::string compiler = workspace.settings.variables.get("CC");
+  const std::string path = workspace.settings.variables.get("PATH");
   check_program(compiler.empty() ? "gcc" : compiler, "to compile with",
-                "install g++, or set CC to a compiler", findings);
-  const std::string path = environment_variable("PATH");
+                "install g++, or set CC to a compiler", findings, path);
   if (workspace.settings.builds_for(kNvidia)) {
-    check_program(
-        "nvcc", "to compile the kernels with",
-        "install the CUDA toolkit, and put its bin folder on PATH", findings,
-        fmt::format("{}/bin:{}:/usr/local/cuda/bin", environment_variable("CUDA_HOME"), path));
+    check_program("nvcc", "to compile the kernels with",
+                  "install the CUDA toolkit, and put its bin folder on PATH", findings,
+                  fmt::format("{}/bin:{}:/usr/local/cuda/bin",
+                              workspace.settings.variables.get("CUDA_HOME"), path));
   } else if (workspace.settings.builds_for(kAmd)) {
     check_program("hipcc", "to compile the kernels with", "install ROCm, or set `rocm.path`",
                   findings,
                   fmt::format("{}/bin:{}/bin:{}:/opt/rocm/bin", facts.get("chosen_rocm_path"),
-                              environment_variable("ROCM_PATH"), path));
+                              workspace.settings.variables.get("ROCM_PATH"), path));
   }
   if (inventory && !fs::exists(inventory->include / "Python.h")) {
     findings.push_back({Severity::fault,
@@ -154,7 +153,8 @@ void check_installed(const Runner& runner, const Workspace& workspace, Findings&
 void check_build(const Workspace& workspace, const std::optional<Inventory>& inventory,
                  Findings& findings) {
   const Runner runner = Runner::rehearsal();
-  check_program("git", "to read the sources with", "install git", findings);
+  check_program("git", "to read the sources with", "install git", findings,
+                runner.variables().get("PATH"));
   const PrebuiltSettings& prebuilt = workspace.settings.prebuilt;
   if (!prebuilt.needs_no_bazel())
     rehearse(workspace, "bazel", findings,
@@ -174,7 +174,7 @@ void check_build(const Workspace& workspace, const std::optional<Inventory>& inv
     preparation.check(workspace.recipe.select({}));
   });
   if (!prebuilt.is_on()) check_room(workspace, findings);
-  if (!find_program("git")) return;
+  if (!workspace.settings.variables.find_program("git")) return;
   rehearse(workspace, "sources", findings, [&] {
     ensure_checkouts(runner, workspace);
     if (!prebuilt.is_on()) check_patches(runner, workspace, findings);

@@ -141,11 +141,11 @@ Diagnosis diagnose(const Runner& runner, const std::string& python, bool deep) {
   Diagnosis diagnosis;
   Findings& findings = diagnosis.findings;
   diagnosis.workspace = Workspace::find_root(fs::current_path());
-  std::optional<Workspace> workspace;
-  if (diagnosis.workspace) {
-    workspace = unless_broken("build-settings", "in " + diagnosis.workspace->string(), findings,
-                              [] { return Workspace::find(fs::current_path()); });
-  }
+  const std::optional<Workspace> workspace =
+      diagnosis.workspace
+          ? unless_broken("build-settings", "in " + diagnosis.workspace->string(), findings,
+                          [] { return Workspace::find(fs::current_path()); })
+          : std::nullopt;
   const fs::path own = workspace ? Environment(runner, *workspace).interpreter() : fs::path();
   const bool is_own =
       workspace && (python.empty() || resolve_path(fs::current_path(), python) == own);
@@ -156,7 +156,7 @@ Diagnosis diagnose(const Runner& runner, const std::string& python, bool deep) {
                         {own.string() + " does not exist"},
                         "jaxstack refresh"});
   } else {
-    const fs::path executable = is_own ? own : choose_python(python);
+    const fs::path executable = is_own ? own : choose_python(runner.variables(), python);
     diagnosis.inventory =
         unless_broken("python", executable, findings, [&] { return Inventory::of(executable); });
   }

@@ -43,6 +43,7 @@ struct Inventory {
   fs::path include;
   std::string library_path;
   std::string preload;
+  Inherited variables = Inherited::of_process();  // With which that Python was asked.
   std::optional<Package> jax;
   std::optional<Package> jaxlib;
   std::vector<PluginPackage> plugins;

@@ -263,7 +263,7 @@ Finding explain_symbols(const Inventory& inventory, LoadSimulation& simulation,
 void report_refusals(const Inventory& inventory, LoadSimulation& simulation, Findings& findings) {
   const bool is_strict =
       version_numbers(replace_all(inventory.libc, "glibc ", "")) >= std::vector{2, 41} &&
-      !contains(environment_variable("GLIBC_TUNABLES"), "glibc.rtld.execstack=2");
+      !contains(inventory.variables.get("GLIBC_TUNABLES"), "glibc.rtld.execstack=2");
   Strings stacks;
   Strings unexecutable;
   for (const fs::path& library : simulation.opened()) {

@@ -93,7 +93,7 @@ void check_targets(const GpuVendor& vendor, const Gpus& gpus,
 }  // namespace
 
 Machine Machine::detect(const Runner& runner) {
-  return {"/", current_environment(), amd_gpus(), nvidia_gpus(runner)};
+  return {"/", runner.variables().all(), amd_gpus(), nvidia_gpus(runner)};
 }
 
 void check_gpus(const Machine& machine, const GpuVendor& vendor,

@@ -155,7 +155,7 @@ void check_python(const Inventory& inventory, const Distribution& distribution,
                                  split(tags[0], "-")[1], inventory.abi),
                      {"its metadata is " + distribution.info.string()},
                      fmt::format("take {} out of PYTHONPATH", distribution.site().string())};
-  if (!contains(split(environment_variable("PYTHONPATH"), ":"), distribution.site().string()))
+  if (!contains(split(inventory.variables.get("PYTHONPATH"), ":"), distribution.site().string()))
     cure_by_reinstalling(distribution, finding);
   findings.push_back(finding);
 }

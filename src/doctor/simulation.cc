@@ -135,7 +135,7 @@ std::vector<fs::path> search_machine(const Inventory& inventory, const std::stri
   Strings roots = inventory.prefixes;
   for (const char* variable :
        {"ROCM_PATH", "ROCM_HOME", "CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
-    if (const std::string root = environment_variable(variable); !root.empty())
+    if (const std::string root = inventory.variables.get(variable); !root.empty())
       roots.push_back(root);
   }
   for (const std::string& site : inventory.sites) {

@@ -147,10 +147,11 @@ class CarryInProgress {
   }
 
   void forget() const {
-    if (fork_.runner().dry_run()) return;
-    fs::remove(file_);
-    history_.run({"update-ref", "-d", kCarryRef});
-    worktree_.remove();
+    fork_.runner().perform([this] {
+      fs::remove(file_);
+      history_.run({"update-ref", "-d", kCarryRef});
+      worktree_.remove();
+    });
   }
 
  private:
@@ -170,10 +171,11 @@ class CarryInProgress {
   }
 
   void save(const Carry& carry) const {
-    if (fork_.runner().dry_run()) return;
-    history_.run(
-        {"update-ref", kCarryRef, history_.stand_in(carry.tip, {carry.tip, carry.old_commit})});
-    save_state(file_, kCarryVersion, carry);
+    fork_.runner().perform([&] {
+      history_.run(
+          {"update-ref", kCarryRef, history_.stand_in(carry.tip, {carry.tip, carry.old_commit})});
+      save_state(file_, kCarryVersion, carry);
+    });
   }
 
   const Fork& fork_;

@@ -11,7 +11,7 @@ std::string full_ref(const std::string& name) {
 
 std::string host_behind_ssh_alias(const Runner& runner, const Git& git, const std::string& alias) {
   if (lower(alias) == "github.com") return alias;
-  std::string ssh = environment_variable("GIT_SSH_COMMAND");
+  std::string ssh = runner.variables().get("GIT_SSH_COMMAND");
   if (ssh.empty()) ssh = trim(git.query({"config", "core.sshCommand"}).out);
   // Of the user's command, only the file of settings is taken. With -G, ssh connects to nothing.
   const Strings words = shell_split(ssh).value_or(Strings());
@@ -20,12 +20,13 @@ std::string host_behind_ssh_alias(const Runner& runner, const Git& git, const st
     append(argv, {"-F", resolve_path(fs::current_path(), flag[1])});
   append(argv, {"--", alias});
   std::string host = alias;
-  for (const std::string& line : split(find_program("ssh") ? runner.query({argv}).out : "", "\n")) {
+  for (const std::string& line :
+       split(runner.variables().find_program("ssh") ? runner.query({argv}).out : "", "\n")) {
     if (line.starts_with("hostname ")) host = line.substr(line.find(' ') + 1);
   }
   // Such a name is no server's, so its settings are somewhere that ssh was not shown.
   if (contains(host, ".") && !matches_any({"github.com[-_]*"}, lower(host))) return host;
-  const std::string chosen = environment_variable("GH_HOST");
+  const std::string chosen = runner.variables().get("GH_HOST");
   return chosen.empty() ? "github.com" : chosen;
 }
 
@@ -98,10 +99,10 @@ std::optional<RepositoryName> Fork::hosted_name(const std::string& source) const
 GitHub Fork::github() const {
   std::optional<RepositoryName> name = hosted_name(options_.remote);
   std::string given =
-      options_.repository.empty() ? environment_variable("GH_REPO") : options_.repository;
-  if (given.empty() && !name) given = environment_variable("GITHUB_REPOSITORY");
+      options_.repository.empty() ? runner_.variables().get("GH_REPO") : options_.repository;
+  if (given.empty() && !name) given = runner_.variables().get("GITHUB_REPOSITORY");
   if (!given.empty()) {
-    const std::string host = environment_variable("GH_HOST");
+    const std::string host = runner_.variables().get("GH_HOST");
     const std::string usual = !host.empty() ? host : name ? name->host : "github.com";
     name = RepositoryName::of_url(split(given, "/").size() == 2
                                       ? fmt::format("https://{}/{}", usual, given)

@@ -152,10 +152,11 @@ Strings PinChange::describe() const {
 
 PinChange plan_pin(const Runner& runner, const Workspace& given, const std::string& name,
                    const std::string& ref) {
-  Workspace workspace = given;
-  const SourceRecipe& source = workspace.recipe.source(name);
   // Bazel applies to the pin what a checkout may pass over.
-  workspace.settings.sources.at(name).skip_patches.clear();
+  Settings settings = given.settings;
+  settings.sources.at(given.recipe.source(name).name).skip_patches.clear();
+  const Workspace workspace = {given.root, given.recipe, std::move(settings)};
+  const SourceRecipe& source = workspace.recipe.source(name);
   const Pin pin = live_pin(workspace, source).value_or(Pin());
   PinChange change = {name, pin.commit, "", "", {}, {}, {}, {}};
   if (change.before.empty()) {
@@ -214,10 +215,11 @@ PinChange propose_pin(const Fork& fork, const Workspace& workspace, const std::s
   history.run({"checkout-index", "--all", "--ignore-skip-worktree-bits",
                "--prefix=" + (scratch.path() / "tree/").string()},
               "", index);
-  Workspace copy = workspace;
+
   const std::string prefix =
       trim(Git(fork.runner(), workspace.root).output({"rev-parse", "--show-prefix"}));
-  copy.root = resolve_path(scratch.path() / "tree", prefix + ".");
+  const Workspace copy = {resolve_path(scratch.path() / "tree", prefix + "."), workspace.recipe,
+                          workspace.settings};
   // It is not committed, and may choose the dependency system.
   if (const auto rc = read_file_if_present(workspace.bazel_workspace() / ".bazelrc.user"))
     write_file(copy.bazel_workspace() / ".bazelrc.user", *rc);

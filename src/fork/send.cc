@@ -186,8 +186,7 @@ SendResult send_upstream(const Fork& fork, const SendRequest& request) {
   return result;
 }
 
-int pull_request_of_event(const std::string& label) {
-  const std::string path = environment_variable("GITHUB_EVENT_PATH");
+int pull_request_of_event(const std::string& path, const std::string& label) {
   Json event = Json::parse(path.empty() ? "" : read_file(path), nullptr, false);
   if (!event.is_object() || !event["pull_request"]["number"].is_number_integer()) {
     throw usage_error(

@@ -29,6 +29,6 @@ struct SendResult {
 SendResult send_upstream(const Fork& fork, const SendRequest& request);
 
 // The pull request of the GitHub Actions event; 0 if the event is about another label.
-int pull_request_of_event(const std::string& label);
+int pull_request_of_event(const std::string& path, const std::string& label);
 
 }  // namespace jaxstack

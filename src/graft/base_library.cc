@@ -48,9 +48,9 @@ bool comes_earlier(const Elf64_Rela& left, const Elf64_Rela& right) {
 }  // namespace
 
 void BaseLibrary::refuse_ungraftable(const ElfFile& library) {
-  if (library.header().e_machine != EM_X86_64) throw CannotGraft("it is not for x86-64");
+  if (library.header().e_machine != EM_X86_64) throw CannotGraft(refused::kOtherProcessor);
   if (library.find_section(".symtab") == nullptr || library.find_section(".dynsym") == nullptr)
-    throw CannotGraft("it has no symbol table");
+    throw CannotGraft(refused::kNoSymbols);
 }
 
 void BaseLibrary::write_index(const fs::path& library, const fs::path& index) {
@@ -87,18 +87,18 @@ BaseLibrary::BaseLibrary(const fs::path& library, const fs::path& index)
       names_(names_in(elf_, file_, ".symtab")),
       dynamic_symbols_(table_in<Elf64_Sym>(elf_, file_, ".dynsym")),
       relocations_(table_in<Elf64_Rela>(elf_, file_, ".rela.dyn")) {
-  if (file_count() == 0) throw CannotGraft("it has no local symbols");
+  if (file_count() == 0) throw CannotGraft(refused::kNoLocalSymbols);
   if (const Elf64_Shdr* section = elf_.find_section(".rela.dyn");
       section != nullptr &&
       (section->sh_type != SHT_RELA || elf_.dynamic_value(DT_RELASZ) != section->sh_size))
-    throw CannotGraft("its relocations are not of a known shape");
+    throw CannotGraft(refused::kOddRelocations);
   // Version 1, with the encodings that every linker writes: four-byte distances.
   constexpr std::int32_t kKnownStart = 0x3b031b01;
   if (const Elf64_Phdr* segment = elf_.find_segment(PT_GNU_EH_FRAME))
     frame_index_ = file_.items<std::int32_t>(segment->p_offset, segment->p_filesz / 4);
   if (frame_index_.size() < kFrameIndexHead || frame_index_[0] != kKnownStart ||
       static_cast<std::size_t>(frame_index_[2]) > (frame_index_.size() - kFrameIndexHead) / 2)
-    throw CannotGraft("it has no index of its frames");
+    throw CannotGraft(refused::kNoFrameIndex);
   frame_index_ =
       frame_index_.first(kFrameIndexHead + 2 * static_cast<std::size_t>(frame_index_[2]));
 }
@@ -198,7 +198,7 @@ std::vector<Elf64_Rela> BaseLibrary::initializers() const {
   const std::uint64_t start = elf_.dynamic_value(DT_INIT_ARRAY).value_or(0);
   const std::uint64_t size = elf_.dynamic_value(DT_INIT_ARRAYSZ).value_or(0);
   std::vector<Elf64_Rela> entries = relocations_between(start, start + size);
-  if (entries.size() != size / 8) throw CannotGraft("its initialisers are not of a known shape");
+  if (entries.size() != size / 8) throw CannotGraft(refused::kOddInitializers);
   return entries;
 }
 

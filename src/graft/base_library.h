@@ -89,7 +89,7 @@ class BaseLibrary {
 };
 
 inline CannotGraft ambiguous_symbol(std::string_view name) {
-  return CannotGraft("the library has more than one " + describe_symbol(name));
+  return CannotGraft(refused::kAmbiguousSymbol, describe_symbol(name));
 }
 
 }  // namespace jaxstack

@@ -32,7 +32,7 @@ class DebugLinker {
       const Elf64_Shdr* own = baseline_.library().elf().find_section(name);
       if (((object_.section(i).sh_flags | (own == nullptr ? 0 : own->sh_flags)) & SHF_COMPRESSED) !=
           0)
-        throw CannotGraft("its debug information is compressed");
+        throw CannotGraft(refused::kCompressedLines);
       starts[i] = sections[name].size();
       addresses_[i] = starts[i] + (own == nullptr ? 0 : own->sh_size);
       sections[name] += object_.content(i, 0, object_.section(i).sh_size);
@@ -44,7 +44,7 @@ class DebugLinker {
         const std::size_t width = type == R_X86_64_64 || type == R_X86_64_DTPOFF64 ? 8 : 4;
         if ((width == 4 && type != R_X86_64_32 && type != R_X86_64_DTPOFF32) ||
             field.r_offset + width > object_.section(index).sh_size)
-          throw CannotGraft(object_.source_name(), "has debug information of an unknown shape");
+          throw CannotGraft(refused::kOddLines, object_.source_name());
         // In these two, a pair of zeros would end the list.
         const std::uint64_t value =
             value_of(field).value_or(name == ".debug_ranges" || name == ".debug_loc" ? 1 : 0);

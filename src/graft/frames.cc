@@ -7,7 +7,7 @@ namespace jaxstack {
 ObjectFrames::ObjectFrames(const ObjectFile& object) {
   for (std::uint32_t i = 1; i < object.sections().size(); ++i) {
     if (object.section_name(i) == ".eh_frame" && std::exchange(section, i) != 0)
-      throw CannotGraft(fmt::format("{} has two sections of frames", object.source_name()));
+      throw CannotGraft(refused::kTwoFrameSections, object.source_name());
   }
   if (section == 0) return;
   const std::string bytes = object.content(section, 0, object.section(section).sh_size);
@@ -26,8 +26,7 @@ ObjectFrames::ObjectFrames(const ObjectFile& object) {
     const ObjectSymbol& function = object.symbol_of(relocation);
     if (function.is_global() || ELF64_R_TYPE(relocation.r_info) != R_X86_64_PC32 ||
         !by_offset.contains(frame.common))
-      throw CannotGraft(
-          fmt::format("the frames of {} are not of a known shape", object.source_name()));
+      throw CannotGraft(refused::kOddFrames, object.source_name());
     frame.function = function.value + static_cast<std::uint64_t>(relocation.r_addend);
     offsets.emplace(function.section, frame.offset);
   }

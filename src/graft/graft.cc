@@ -24,12 +24,64 @@
 
 #include "graft/graft.h"
 
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "binary/byte_edit.h"
 #include "graft/debug_sections.h"
+#include "graft/graft_plan.h"
 #include "graft/graft_tables.h"
-#include "graft/thread_block.h"
 
 namespace jaxstack {
 namespace {
+
+// The image from which each thread gets its thread-local variables, where a graft adds to them or
+// changes their values. The library's own keep their offsets, and new ones follow.
+class ThreadBlock {
+ public:
+  // Gives the plan's new variables their offsets.
+  ThreadBlock(const BaseLibrary& base, GraftPlan& plan);
+
+  bool is_needed() const { return is_needed_; }
+  std::uint64_t alignment() const { return alignment_; }
+  // With the library's own values, and room for the pieces.
+  std::string& image() { return image_; }
+  // The library's own that still hold, from the start of the image.
+  const std::vector<Elf64_Rela>& relocations() const { return relocations_; }
+
+ private:
+  bool is_needed_;
+  std::uint64_t alignment_ = 1;
+  std::string image_;
+  std::vector<Elf64_Rela> relocations_;
+};
+
+ThreadBlock::ThreadBlock(const BaseLibrary& base, GraftPlan& plan)
+    : is_needed_(std::any_of(plan.pieces.begin(), plan.pieces.end(),
+                             [](const Piece& piece) { return piece.is_thread_local(); })) {
+  if (!is_needed_) return;
+  if (const Elf64_Phdr* old = base.elf().find_segment(PT_TLS)) {
+    alignment_ = std::max<std::uint64_t>(old->p_align, 1);
+    if (old->p_vaddr % alignment_ != 0) throw CannotGraft(refused::kOddThreadBlock);
+    image_ = base.file().text(old->p_offset, old->p_filesz);
+    image_.resize(old->p_memsz);
+    relocations_ = base.relocations_between(old->p_vaddr, old->p_vaddr + old->p_filesz);
+    for (Elf64_Rela& relocation : relocations_) relocation.r_offset -= old->p_vaddr;
+  }
+  for (Piece& piece : plan.pieces) {
+    if (piece.kind == Piece::Kind::thread_value) {
+      std::erase_if(relocations_, [&](const Elf64_Rela& relocation) {
+        return relocation.r_offset - piece.address < piece.size;
+      });
+    } else if (piece.kind == Piece::Kind::thread_data) {
+      const std::uint64_t alignment = piece.object->section(piece.section).sh_addralign;
+      alignment_ = std::max(alignment_, alignment);
+      piece.address = round_up(image_.size(), alignment);
+      image_.resize(piece.address + piece.size);
+    }
+  }
+}
 
 constexpr std::uint64_t kStubBytes = 8;
 
@@ -259,8 +311,7 @@ class GraftWriter {
     } else if (reference.type == R_X86_64_DTPOFF32 && target.dynamic == 0) {
       field = distance_between(0, address_of(target) + addend);
     } else {
-      throw CannotGraft(fmt::format("{} has a relocation of type {} that only a link can make",
-                                    piece.object->source_name(), reference.type));
+      throw CannotGraft(refused::kUnknownRelocation, piece.object->source_name(), reference.type);
     }
     bytes.replace(reference.offset, sizeof field, bytes_of<std::int32_t>({field}));
   }

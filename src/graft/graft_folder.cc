@@ -34,7 +34,7 @@ void GraftFolder::remove_earlier(const std::string& prefix) const {
 
 void GraftFolder::require_unchanged() const {
   if (file_signature(library_) != signature_)
-    throw CannotGraft("another program has written " + library_.filename().string());
+    throw CannotGraft(refused::kLibraryRewritten, library_.filename().string());
 }
 
 // What is made of a library that changes meanwhile has a name that nobody asks for again.

@@ -90,7 +90,7 @@ class GraftPlanner {
     // The linker defines the bounds of a section whose name could be a variable's.
     if (!donor.object->section_name(index).starts_with('.') &&
         (section.sh_flags & SHF_EXECINSTR) == 0)
-      throw CannotGraft(name, "is in a section of its own name");
+      throw CannotGraft(refused::kOwnSection, describe_symbol(name));
     const Piece::Kind kind = (section.sh_flags & SHF_TLS) != 0         ? Piece::Kind::thread_data
                              : (section.sh_flags & SHF_EXECINSTR) != 0 ? Piece::Kind::code
                              : (section.sh_flags & SHF_WRITE) == 0     ? Piece::Kind::constant
@@ -182,7 +182,7 @@ class GraftPlanner {
   Target kept_target(std::string_view name, const Elf64_Sym& kept) const {
     const int type = ELF64_ST_TYPE(kept.st_info);
     if (type == STT_GNU_IFUNC || kept.st_shndx == SHN_ABS)
-      throw CannotGraft(name, "is no plain function or variable");
+      throw CannotGraft(refused::kNotPlain, describe_symbol(name));
     const bool is_bound =
         ELF64_ST_VISIBILITY(kept.st_other) != STV_DEFAULT || (binds_functions_ && type == STT_FUNC);
     return {nullptr, kept.st_value, is_bound ? 0 : library_.find_dynamic(name)};
@@ -199,14 +199,13 @@ class GraftPlanner {
     Donor& donor = donor_of(*definition->object, definition->number);
     // A weak reference does not bring an archive's member in.
     if (!donor.is_new && !symbol.is_defined && !symbol.is_strong())
-      throw CannotGraft(name, "may or may not be linked in");
+      throw CannotGraft(refused::kWeakReference, describe_symbol(name));
     const std::uint32_t section = definition->symbol->section;
     const ObjectSymbol* owner = donor.owners[section];
     // Two names of one variable, of which only one was kept.
     if (definition->symbol->type != STT_FUNC && owner != definition->symbol &&
         replacement_.kept_definition(owner->name) != nullptr)
-      throw CannotGraft(describe_symbol(name) + " shares its place with " +
-                        describe_symbol(owner->name));
+      throw CannotGraft(refused::kSharesPlace, describe_symbol(name), describe_symbol(owner->name));
     if (!replacement_.new_exports().contains(std::string(name)))
       return globals_[name] = take(*definition);
     maybe_exported_[name] = take(*definition);
@@ -225,12 +224,12 @@ class GraftPlanner {
     const Elf64_Sym* kept = replacement_.kept_definition(owner->name);
     if (kept == nullptr) return std::nullopt;
     if (donor.is_new && section.sh_size != owner->size)
-      throw CannotGraft(owner->name, "shares its section with other variables");
+      throw CannotGraft(refused::kSharesSection, describe_symbol(owner->name));
     return kept->st_value;
   }
 
   Target local_target(Donor& donor, const ObjectSymbol& symbol) {
-    if (symbol.section == 0) throw CannotGraft(symbol.name, "is in no section");
+    if (symbol.section == 0) throw CannotGraft(refused::kNoSection, describe_symbol(symbol.name));
     // A stripped object's statics have no names, and must not be there twice either.
     if (!donor.is_new && donor.object->source_name().empty() &&
         donor.object->is_mutable(symbol.section)) {
@@ -264,7 +263,7 @@ class GraftPlanner {
     const auto taken = maybe_exported_.find(name);
     if (question == Question::definition || taken == maybe_exported_.end() ||
         library_.imports(name))
-      throw CannotGraft(name, "is a new export");
+      throw CannotGraft(refused::kNewExport, describe_symbol(name));
     const ObjectSymbol& symbol = *replacement_.new_definition(name)->symbol;
     const Target own = taken->second;
     if (symbol.visibility == STV_DEFAULT && (!binds_functions_ || symbol.type != STT_FUNC))

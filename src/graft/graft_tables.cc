@@ -13,7 +13,7 @@ std::uint16_t last_version_number(const ElfFile& library, const NeededVersions& 
 
 std::int32_t distance_between(std::uint64_t from, std::uint64_t to) {
   const auto distance = static_cast<std::int64_t>(to - from);
-  if (distance != static_cast<std::int32_t>(distance)) throw CannotGraft("it is larger than 2 GB");
+  if (distance != static_cast<std::int32_t>(distance)) throw CannotGraft(refused::kTooLarge);
   return static_cast<std::int32_t>(distance);
 }
 
@@ -55,7 +55,7 @@ void GraftTables::set(std::int64_t tag, std::uint64_t value) {
 
 void GraftTables::copy_and_extend(std::string_view section, std::int64_t tag, std::string added) {
   const Elf64_Shdr* old = base_.elf().find_section(section);
-  if (old == nullptr) throw CannotGraft(fmt::format("it has no {}", section));
+  if (old == nullptr) throw CannotGraft(refused::kLacksTable, section);
   const GraftTail::Room room = tail_.reserve(old->sh_size + added.size());
   tail_.write(room.address, std::move(added), old->sh_size, old->sh_offset);
   tail_.move_section(section, room);

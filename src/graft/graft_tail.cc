@@ -25,7 +25,7 @@ GraftTail::GraftTail(const ElfFile& library, std::string names, bool has_thread_
   section_names_ = bytes_of(library.read<char>(section_names.sh_offset, section_names.sh_size));
   // XLA's are 100 MB. They stand last, so their section can grow over the old section headers.
   Elf64_Shdr& strings = sections_.at(library.find_section(".symtab")->sh_link);
-  if (&strings == &section_names) throw CannotGraft("its symbols and sections share their names");
+  if (&strings == &section_names) throw CannotGraft(refused::kSharedNames);
   names_index_ = library.size() - strings.sh_offset;
   strings.sh_size = names_index_ + names.size();
   sections_offset_ = round_up(library.size() + std::bit_ceil(names.size() + kPage), 8);
@@ -55,7 +55,7 @@ void GraftTail::open_segment(std::uint32_t flags) {
 }
 
 GraftTail::Room GraftTail::reserve_zeros(std::uint64_t size, std::uint64_t alignment) {
-  if (alignment > kPage) throw CannotGraft("something is aligned to more than a page");
+  if (alignment > kPage) throw CannotGraft(refused::kOverAligned);
   address_ = round_up(address_, alignment) + size;
   return {address_ - size, size};
 }
@@ -108,7 +108,7 @@ std::uint64_t GraftTail::extend_unloaded(const std::string& name, std::string by
   Elf64_Shdr& section = sections_.at(old != nullptr ? index_of_section(library_, old)
                                                     : add_section(name, SHT_PROGBITS, 0, {}));
   if (sections_.size() > library_.sections().size() + kAddedSections)
-    throw CannotGraft("its debug information has too many sections");
+    throw CannotGraft(refused::kTooManySections);
   const std::uint64_t size = section.sh_size + bytes.size();
   edits_.push_back({offset, std::move(bytes), section.sh_size, section.sh_offset});
   section.sh_flags = section.sh_entsize = 0;

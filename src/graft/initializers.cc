@@ -30,7 +30,7 @@ std::optional<std::uint64_t> find_initializer(Baseline& baseline, const Replaced
         symbol.value == target.value + static_cast<std::uint64_t>(entry.r_addend))
       return baseline.find_local(replaced.number, symbol);
   }
-  throw CannotGraft(target.name, "is a global initialiser");
+  throw CannotGraft(refused::kGlobalInitializer, describe_symbol(target.name));
 }
 
 // Where each old initialiser of an object is. `added` loses the inline variables for which the
@@ -42,10 +42,10 @@ std::vector<std::uint64_t> kept_initializers(Baseline& baseline, const ReplacedO
   for (const InitializerEntry& old : initializers_of(*replaced.old_object)) {
     const auto kept = find_initializer(baseline, replaced, old.relocation);
     if (!kept && old.variable.empty())
-      throw CannotGraft(replaced.new_object->source_name(), "has an initialiser that is not found");
+      throw CannotGraft(refused::kInitializerNotFound, replaced.new_object->source_name());
     // Other objects have lost their copies of it to this one.
     if (kept && !old.variable.empty() && !added.contains(old.variable))
-      throw CannotGraft(old.variable, "has lost its initialiser");
+      throw CannotGraft(refused::kInitializerLost, describe_symbol(old.variable));
     if (kept) {
       addresses.push_back(*kept);
     } else {
@@ -112,8 +112,7 @@ std::optional<std::vector<Initializer>> replace_initializers(Baseline& baseline)
   }
   for (const auto& owner : owners) {
     if (!placed.contains(owner.second))
-      throw CannotGraft(fmt::format("the initialiser of {} is not in the library's list",
-                                    owner.second->new_object->source_name()));
+      throw CannotGraft(refused::kInitializerUnlisted, owner.second->new_object->source_name());
   }
   return list;
 }

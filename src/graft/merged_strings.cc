@@ -179,9 +179,8 @@ std::optional<std::uint64_t> find_merged(Baseline& baseline, const MergedString&
   }
   if (found.empty()) return std::nullopt;
   constexpr std::size_t kMostShown = 40;
-  throw CannotGraft(
-      fmt::format("the library has several copies of the string \"{}\"",
-                  string.bytes.substr(0, std::min(string.bytes.find('\0'), kMostShown))));
+  throw CannotGraft(refused::kAmbiguousString,
+                    string.bytes.substr(0, std::min(string.bytes.find('\0'), kMostShown)));
 }
 
 }  // namespace jaxstack

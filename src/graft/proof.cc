@@ -286,8 +286,7 @@ class Prover {
       const Destination pointer = pointer_at(place);
       arrive(field, {pointer.address - addend, pointer.dynamic});
     } else if (type != R_X86_64_TLSLD) {
-      throw CannotGraft(fmt::format("{} has a relocation of type {} that cannot be read back",
-                                    object_.source_name(), type));
+      throw CannotGraft(refused::kUnreadableRelocation, object_.source_name(), type);
     }
   }
 

@@ -24,7 +24,7 @@ struct Proof {
 // The library was linked from another object than this one.
 struct Mismatch : CannotGraft {
   Mismatch(const std::string& what, std::string cause)
-      : CannotGraft(what), likely_cause(std::move(cause)) {}
+      : CannotGraft(refused::kMismatch, what), likely_cause(std::move(cause)) {}
 
   std::string likely_cause;  // As a clause.
 };

@@ -165,7 +165,8 @@ void ProvedBaseline::check_unfolded(std::uint64_t address, const Definition& def
       return each.old_object != nullptr && sources_[each.number].proof->file_number == row.detail;
     });
     if (other.st_size != 0 && !of_twins_.contains(name) && !is_ours)
-      throw CannotGraft(definition.symbol->name, "was folded with " + describe_symbol(name));
+      throw CannotGraft(refused::kFolded, describe_symbol(definition.symbol->name),
+                        describe_symbol(name));
   }
 }
 
@@ -213,9 +214,8 @@ void ProvedBaseline::check_dropped_files(const Replacement& replacement) {
       files.erase(library_.file_at(to));
   });
   if (files.empty()) return;
-  throw CannotGraft(
-      fmt::format("nothing uses {} any more, so a link might leave out its initialiser",
-                  library_.name_of(library_.symbols_of_file(*files.begin())[0])));
+  throw CannotGraft(refused::kFileUnused,
+                    library_.name_of(library_.symbols_of_file(*files.begin())[0]));
 }
 
 void ProvedBaseline::check_link(const Replacement& replacement) {
@@ -224,7 +224,7 @@ void ProvedBaseline::check_link(const Replacement& replacement) {
   for (const auto& [name, symbol] : replacement.new_references()) {
     if (!replacement.was_referenced(name) &&
         !library_.symbols("__wrap_" + std::string(name)).empty())
-      throw CannotGraft(name, "is wrapped by the link");
+      throw CannotGraft(refused::kWrapped, describe_symbol(name));
   }
   check_dropped_files(replacement);
 }
@@ -262,11 +262,11 @@ std::map<std::string, DynamicSymbol> ProvedBaseline::ask_link(const Questions& q
   for (const auto& [name, question] : questions) {
     // A private copy of a function does what any other would. A variable may be a type's id.
     if (question == Question::inline_variable && !is_wholly_standard(name) && !surely_hides(name))
-      throw CannotGraft(name, "is new, and may have to be shared with another library");
+      throw CannotGraft(refused::kMayBeShared, describe_symbol(name));
     if (question == Question::inline_function || question == Question::inline_variable) continue;
     if (question == Question::definition) {
       // Python and ctypes look up only names of C. No other published library uses a new name.
-      if (!is_mangled(name)) throw CannotGraft(name, "may be a new export");
+      if (!is_mangled(name)) throw CannotGraft(refused::kMayBeExport, describe_symbol(name));
       continue;
     }
     if (!library_.symbols(name).empty()) continue;

@@ -18,7 +18,7 @@ void refuse_special_sections(const ObjectFile& object) {
     if ((section.sh_flags & SHF_ALLOC) == 0 || section.sh_size == 0) continue;
     const std::string_view name = object.section_name(i);
     if (!contains(plain, name.substr(0, name.find('.', 1))) && !contains(tables, name))
-      throw CannotGraft(fmt::format("{} has the section {}", object.source_name(), name));
+      throw CannotGraft(refused::kSpecialSection, object.source_name(), name);
   }
 }
 
@@ -81,12 +81,11 @@ void require_known_parts(const ObjectFile& object) {
     // Only a request for an executable stack is code without being loaded.
     if (!types.contains(section.sh_type) ||
         (section.sh_flags & (is_loaded ? ~kFlags : std::uint64_t{SHF_EXECINSTR})) != 0)
-      throw CannotGraft(fmt::format("{} has the section {}, of a kind that only a link takes",
-                                    object.source_name(), object.section_name(i)));
+      throw CannotGraft(refused::kUnknownSection, object.source_name(), object.section_name(i));
   }
   for (const ObjectSymbol& symbol : object.symbols()) {
     if (symbol.binding > STB_WEAK && symbol.binding != STB_GNU_UNIQUE)
-      throw CannotGraft(symbol.name, "has a binding that only a link takes");
+      throw CannotGraft(refused::kUnknownBinding, describe_symbol(symbol.name));
   }
 }
 
@@ -104,14 +103,14 @@ Replacement::Replacement(Baseline& baseline) : baseline_(baseline), library_(bas
     refuse_special_sections(object);
     for (const ObjectSymbol& symbol : object.symbols()) {
       if (symbol.type == STT_GNU_IFUNC)
-        throw CannotGraft(symbol.name, "is chosen when it is loaded");
+        throw CannotGraft(refused::kIndirect, describe_symbol(symbol.name));
       if (!symbol.is_global()) continue;
       if (!symbol.is_defined) {
         if (symbol.is_strong() || !references.contains(symbol.name))
           references[symbol.name] = &symbol;
       } else if (symbol.section == 0 || contains(symbol.name, "@") ||
                  (symbol.type != STT_FUNC && symbol.type != STT_OBJECT && symbol.type != STT_TLS)) {
-        throw CannotGraft(symbol.name, "is no plain function or variable");
+        throw CannotGraft(refused::kNotPlain, describe_symbol(symbol.name));
       } else {
         definitions[symbol.name].push_back({&object, &symbol, number});
       }
@@ -124,13 +123,13 @@ Replacement::Replacement(Baseline& baseline) : baseline_(baseline), library_(bas
   for (const auto& [name, definitions] : new_) {
     const auto is_strong = [](const Definition& each) { return each.symbol->is_strong(); };
     if (std::count_if(definitions.begin(), definitions.end(), is_strong) > 1)
-      throw CannotGraft(name, "is defined twice");
+      throw CannotGraft(refused::kDefinedTwice, describe_symbol(name));
     const Definition& now = strongest(definitions);
     // Unlike those of inline functions, such copies may differ.
     if (!now.symbol->is_strong() &&
         (now.object->section(now.symbol->section).sh_flags & SHF_GROUP) == 0 &&
         (definitions.size() > 1 || baseline.others_of(name).define))
-      throw CannotGraft(name, "has several weak definitions");
+      throw CannotGraft(refused::kSeveralWeak, describe_symbol(name));
     if (old_.contains(name)) {
       replace(strongest(old_.at(name)), now);
     } else {
@@ -178,7 +177,8 @@ const Definition* Replacement::kept_copy(std::string_view name) const {
 void Replacement::add_new(const Definition& now) {
   const ObjectSymbol& symbol = *now.symbol;
   const Baseline::Others others = baseline_.others_of(symbol.name);
-  if (others.define && symbol.is_strong()) throw CannotGraft(symbol.name, "is defined twice");
+  if (others.define && symbol.is_strong())
+    throw CannotGraft(refused::kDefinedTwice, describe_symbol(symbol.name));
   if (others.define) return;
   const bool is_copy =
       !symbol.is_strong() && (now.object->section(symbol.section).sh_flags & SHF_GROUP) != 0;
@@ -186,7 +186,7 @@ void Replacement::add_new(const Definition& now) {
   // The library can have it only from an archive that Bazel did not make, or as a static.
   if (others.refer || (is_shared && (baseline_.find_global(symbol.name) != nullptr ||
                                      library_.imports(symbol.name))))
-    throw CannotGraft(symbol.name, "is new, and other objects have that name");
+    throw CannotGraft(refused::kNameTaken, describe_symbol(symbol.name));
   if (symbol.visibility == STV_DEFAULT || symbol.visibility == STV_PROTECTED)
     new_exports_[std::string(symbol.name)] = !is_copy || symbol.type == STT_TLS
                                                  ? Question::definition
@@ -198,16 +198,16 @@ void Replacement::replace(const Definition& old, const Definition& now) {
   const ObjectSymbol& symbol = *now.symbol;
   if (old.symbol->is_strong() != symbol.is_strong() || old.symbol->type != symbol.type ||
       old.symbol->visibility != symbol.visibility)
-    throw CannotGraft(symbol.name, "has another linkage now");
+    throw CannotGraft(refused::kOtherLinkage, describe_symbol(symbol.name));
   if (symbol.type != STT_FUNC) {
     // Every copy of a variable must fit into the one that was kept.
     const Elf64_Sym* kept = baseline_.find_global(symbol.name);
     if (kept != nullptr && kept->st_size != symbol.size)
-      throw CannotGraft(symbol.name, "has another size now");
+      throw CannotGraft(refused::kOtherSize, describe_symbol(symbol.name));
     const std::uint64_t alignment = now.object->section(symbol.section).sh_addralign;
     if (kept != nullptr && alignment > old.object->section(old.symbol->section).sh_addralign &&
         (symbol.type == STT_TLS || kept->st_value % alignment != 0))
-      throw CannotGraft(symbol.name, "has another alignment now");
+      throw CannotGraft(refused::kOtherAlignment, describe_symbol(symbol.name));
   }
   const Definition* kept = kept_copy(symbol.name);
   if (kept == nullptr) return;
@@ -238,7 +238,7 @@ void Replacement::remove_gone() {
       add_jump(*other);
     } else if (has_other_copy || others.refer || used != users.end() ||
                new_references_.contains(name) || library_.exports(name)) {
-      throw CannotGraft(name, "is gone");
+      throw CannotGraft(refused::kGone, describe_symbol(name));
     }
   }
 }
@@ -248,8 +248,8 @@ void Replacement::claim(std::uint64_t address, const Definition& definition) {
   const Definition& first = claimed_.try_emplace(address, definition).first->second;
   if (first.object != definition.object || first.symbol->section != definition.symbol->section ||
       first.symbol->value != definition.symbol->value)
-    throw CannotGraft(definition.symbol->name,
-                      "was folded with " + describe_symbol(first.symbol->name));
+    throw CannotGraft(refused::kFolded, describe_symbol(definition.symbol->name),
+                      describe_symbol(first.symbol->name));
 }
 
 void Replacement::add_jump(const Definition& target) {
@@ -258,7 +258,7 @@ void Replacement::add_jump(const Definition& target) {
   const Elf64_Shdr& section = library_.elf().sections().at(kept.st_shndx);
   if (kept.st_size == 0 || kept.st_value + kJumpBytes > section.sh_addr + section.sh_size ||
       !library_.symbols_at(kept.st_value + 1, kept.st_value + kJumpBytes).empty())
-    throw CannotGraft(name, "is too short to hold a jump");
+    throw CannotGraft(refused::kTooShort, describe_symbol(name));
   claim(kept.st_value, target);
   jumps_[kept.st_value] = target;
 }
@@ -268,7 +268,7 @@ void Replacement::add_value(const Definition& old, const Definition& now) {
   const Elf64_Sym& kept = *baseline_.find_global(symbol.name);
   const bool was_mutable = old.object->is_mutable(old.symbol->section);
   if (now.object->is_mutable(symbol.section) && !was_mutable)
-    throw CannotGraft(symbol.name, "is no longer read-only");
+    throw CannotGraft(refused::kNoLongerConstant, describe_symbol(symbol.name));
   if (symbol.type != STT_TLS && symbol.size != 0) claim(kept.st_value, now);
   if (have_same_value(old, now)) return;
   if (symbol.type == STT_TLS) {
@@ -284,7 +284,7 @@ void Replacement::add_value(const Definition& old, const Definition& now) {
       (takes_no_room && initial_bytes(now).find_first_not_of('\0') != std::string::npos) ||
       (library_.has_packed_relocations() &&
        !std::all_of(old_pointers.begin(), old_pointers.end(), is_overwritten)))
-    throw CannotGraft(symbol.name, "has another initial value now");
+    throw CannotGraft(refused::kOtherValue, describe_symbol(symbol.name));
   values_[kept.st_value] = now;
 }
 

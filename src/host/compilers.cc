@@ -19,7 +19,7 @@ std::optional<fs::path> find_clang(const std::string& search_path, const fs::pat
   std::map<std::vector<int>, fs::path> by_version;
   for (const fs::path& folder : list_directory(lib)) {
     const std::string name = folder.filename();
-    if (name.starts_with("llvm-") && find_program(folder / "bin/clang")) {
+    if (name.starts_with("llvm-") && find_program(folder / "bin/clang", "")) {
       by_version[version_numbers(name.substr(5))] = fs::canonical(folder / "bin/clang");
     }
   }

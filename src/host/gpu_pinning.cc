@@ -2,7 +2,7 @@
 
 namespace jaxstack {
 
-Variables pinned_to(const std::string& backend, const Gpus& gpus) {
+Variables pinned_to(const Inherited& variables, const std::string& backend, const Gpus& gpus) {
   Strings names;
   Strings indices;
   for (const Gpu& gpu : gpus) {
@@ -19,10 +19,10 @@ Variables pinned_to(const std::string& backend, const Gpus& gpus) {
            {"CUDA_VISIBLE_DEVICES", join(indices, ",")}};
   }
   // CUDA numbers GPUs fastest first, and nvidia-smi by bus. Numbers of the user's are CUDA's own.
-  if (!kAmd.has_backend(backend) && environment_variable("CUDA_VISIBLE_DEVICES").empty())
+  if (!kAmd.has_backend(backend) && variables.get("CUDA_VISIBLE_DEVICES").empty())
     env["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
   // Otherwise the first worker takes three quarters of the GPU's memory.
-  if (environment_variable("XLA_PYTHON_CLIENT_PREALLOCATE").empty())
+  if (variables.get("XLA_PYTHON_CLIENT_PREALLOCATE").empty())
     env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false";
   return env;
 }
@@ -33,8 +33,8 @@ Gpus machine_gpus(const Runner& runner, const GpuVendor& vendor) {
   return all;
 }
 
-Gpus job_gpus(const GpuVendor& vendor, const Gpus& all) {
-  Gpus visible = visible_gpus(vendor, all, current_environment()).gpus;
+Gpus job_gpus(const Inherited& variables, const GpuVendor& vendor, const Gpus& all) {
+  Gpus visible = visible_gpus(vendor, all, variables.all()).gpus;
   const auto is_integrated = [](const Gpu& gpu) { return gpu.integrated; };
   if (!std::all_of(visible.begin(), visible.end(), is_integrated))
     std::erase_if(visible, is_integrated);

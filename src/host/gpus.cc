@@ -93,7 +93,7 @@ Gpus openable_gpus(const Gpus& amd) {
 
 Gpus nvidia_gpus(const Runner& runner) {
   Gpus gpus;
-  if (!find_program("nvidia-smi")) return gpus;
+  if (!runner.variables().find_program("nvidia-smi")) return gpus;
   const Outcome outcome =
       runner.query({{"nvidia-smi", "--query-gpu=compute_cap,uuid", "--format=csv,noheader"}});
   for (const std::string& line : split(outcome.ok() ? outcome.out : "", "\r\n")) {

@@ -19,7 +19,8 @@ Strings traced_folders(const std::string& trace, const std::string& reason) {
 std::multimap<std::string, fs::path> read_loader_cache(const Runner& runner,
                                                        const Strings& subfolders) {
   std::multimap<std::string, fs::path> cache;
-  const auto ldconfig = find_program("ldconfig", "/sbin:/usr/sbin:" + environment_variable("PATH"));
+  const auto ldconfig =
+      find_program("ldconfig", "/sbin:/usr/sbin:" + runner.variables().get("PATH"));
   if (!ldconfig) return cache;
   // Lines are "\tNAME (FLAGS) => PATH", in the order of preference.
   for (const std::string& line : split(runner.query({{*ldconfig, "-p"}}).out, "\n")) {

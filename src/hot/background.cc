@@ -94,7 +94,22 @@ void make_spares_later(const Runner& runner, const HotFolders& folders,
   if (!spent.empty()) start_hot_work(runner, folders, {{"spares", spares}});
 }
 
-Exit run_hot_work() {
+Command early_compile_command(const Workspace& workspace, const Strings& files) {
+  const HotFolders folders(workspace);
+  Command command = {{"/proc/self/exe", kHotWorkFlag, folders.headers(), folders.specimens()}};
+  append(command.argv, files);
+  return command;
+}
+
+Exit run_hot_work(const Strings& arguments) {
+  if (arguments.size() > 2) {
+    // The refresh meets the same trouble, and reports it.
+    close(STDERR_FILENO);
+    Console::reserve_standard_streams();
+    QuickCompiler::compile_ahead(Runner(Console(Verbosity::quiet)), arguments[0], arguments[1],
+                                 {arguments.begin() + 2, arguments.end()});
+    return Exit::done;
+  }
   const Json work = Json::parse(read_file("/proc/self/fd/0"));
   if (work.contains("headers")) {
     make_headers(Runner(Console(Verbosity::quiet)), work);

@@ -27,7 +27,10 @@ void prepare_grafts_later(const Runner& runner, const HotFolders& folders,
 void make_spares_later(const Runner& runner, const HotFolders& folders,
                        const std::vector<const GraftFolder*>& spent);
 
-// Does the work that the standard input describes.
-Exit run_hot_work();
+// Compiles files that have just been saved, while a refresh still looks for what has changed.
+Command early_compile_command(const Workspace& workspace, const Strings& files);
+
+// Does the work that the arguments describe, or else the standard input.
+Exit run_hot_work(const Strings& arguments);
 
 }  // namespace jaxstack

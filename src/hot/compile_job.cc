@@ -27,11 +27,11 @@ bool compiles_device_code(const Strings& arguments, const std::string& name) {
 }
 
 void refuse_other_products(const Strings& arguments, const std::string& name) {
-  if (compiles_device_code(arguments, name)) throw NeedsBazel(name + " has device code");
+  if (compiles_device_code(arguments, name)) throw NeedsBazel(refused::kDeviceCode, name);
   if (const auto option =
           find_option(arguments, {"-flto*", "--coverage", "-fprofile-arcs", "-ftest-coverage",
                                   "*-save-temps*", "-fmodule-file*", "-fmodule-output*", "@*"}))
-    throw NeedsBazel(fmt::format("{} is compiled with {}", name, *option));
+    throw NeedsBazel(refused::kCompileOption, name, *option);
 }
 
 }  // namespace
@@ -54,7 +54,7 @@ CompileJob CompileJob::from(const CompileStep& step, ActionCommand action,
   };
   if (source.empty() || source.starts_with('-') || action.arguments.empty() ||
       std::any_of(action.arguments.begin(), action.arguments.end(), names_output))
-    throw NeedsBazel("the command for " + name + " is not of a known shape");
+    throw NeedsBazel(refused::kOddCommand, name);
   refuse_other_products(action.arguments, name);
   return {std::move(execution_root), source, std::move(action)};
 }

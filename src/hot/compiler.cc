@@ -22,7 +22,7 @@ HotCompiler::HotCompiler(const Context& context, const PlannedCompile& planned)
 
 // All that it read must be as it was, or an edit that is known.
 void HotCompiler::check_bazels_inputs() {
-  if (step_.dependency_file.empty()) throw NeedsBazel(name() + " has no dependency file");
+  if (step_.dependency_file.empty()) throw NeedsBazel(refused::kNoDependencyFile, name());
   outputs_.require_unchanged(step_.dependency_file);
   known_ = read_dependencies(job_.execution_root / step_.dependency_file, folder_);
   Strings files = known_;
@@ -30,11 +30,11 @@ void HotCompiler::check_bazels_inputs() {
   for (const std::string& file : files) {
     struct stat info {};
     if (stat((job_.execution_root / file).c_str(), &info) != 0)
-      throw NeedsBazel(file + " is not where Bazel's last build had it");
+      throw NeedsBazel(refused::kInputMoved, file);
     if (change_time(info) > context_.started) throw SavedMeanwhile();
     if (outputs_.is_newer(info) &&
         !context_.sources.accounts_for(fs::canonical(job_.execution_root / file)))
-      throw NeedsBazel(file + " has changed outside the sources");
+      throw NeedsBazel(refused::kChangedOutside, file);
   }
 }
 
@@ -67,8 +67,7 @@ void HotCompiler::check_new_includes(const Strings& files) const {
     const auto holds_it = [&](const std::string& folder) { return file.starts_with(folder); };
     if (std::none_of(folders.begin(), folders.end(), holds_it) &&
         !real.contains(fs::weakly_canonical(job_.execution_root / file)))
-      throw NeedsBazel(
-          fmt::format("{} now includes {}", name(), fs::path(file).filename().string()));
+      throw NeedsBazel(refused::kNewInclude, name(), fs::path(file).filename().string());
   }
 }
 
@@ -118,7 +117,7 @@ HotObject HotCompiler::compile() {
 
   const std::string text = read_file(job_.execution_root / job_.source);
   // No dependency file tells what that reads.
-  if (contains(text, "incbin")) throw NeedsBazel(name() + " embeds a file");
+  if (contains(text, "incbin")) throw NeedsBazel(refused::kEmbeds, name());
   QuickCompiler quick = quick_compiler();
   prepare_header(quick);
   // That finds a new include in a fraction of the time that the compile would take.
@@ -129,7 +128,7 @@ HotObject HotCompiler::compile() {
   const auto [is_ok, messages, files] = quick.compile(object, context_.started);
   if (job_.was_written_since(known_, context_.started)) throw SavedMeanwhile();
   if (!is_ok && may_be_spurious(messages, !context_.workspace.settings.hot.optimize))
-    throw NeedsBazel(name() + " does not compile, and the cause may be the hot path's own");
+    throw NeedsBazel(refused::kDoubtfulError, name());
   if (!messages.empty() && (!is_ok || !context_.runner.console().quiet()))
     Console::relay(with_real_locations(messages, planned_.roots));
   if (!is_ok) {

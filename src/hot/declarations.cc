@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <vector>
@@ -57,6 +58,18 @@ bool is_class_word(std::string_view word) {
 
 bool has_token(std::span<const std::string_view> words, std::string_view word) {
   return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+// Where the bracket that stands there is closed; nothing if none stands there.
+std::optional<std::size_t> end_of_brackets(const Words& words, std::size_t at) {
+  for (int depth = 0; at < words.size(); ++at) {
+    const bool was_open = depth > 0;
+    depth += words[at] == "(" || words[at] == "["   ? 1
+             : words[at] == ")" || words[at] == "]" ? -1
+                                                    : 0;
+    if (depth <= 0) return was_open ? std::optional(at) : std::nullopt;
+  }
+  return std::nullopt;
 }
 
 // Takes the rest of a pair of braces off the text.
@@ -120,12 +133,14 @@ struct OwnDeclarations {
     for (std::size_t i = 0; i + 1 < head.size(); ++i) {
       const bool is_qualified = i > 0 && head[i - 1] == "::";
       has_specialization |= head[i] == "template" && i + 2 < head.size() && head[i + 2] == ">";
-      if (head[i] == "operator" || (head[i + 1] == "(" && is_name_letter(head[i][0]))) {
-        const char* after = head[i].data() + head[i].size();
-        if (!is_qualified && i > 0 && angles == 0 && !head[i].starts_with("__") &&
-            head[i] != "decltype" && head[i] != "alignas")
-          functions[head[i]].insert(parameters_at({after, end_}));
-        if (angles == 0 && (is_qualified || functions.contains(head[i]))) return;
+      if (head[i].starts_with("__") || head[i] == "decltype" || head[i] == "alignas" ||
+          head[i] == "[") {
+        i = end_of_brackets(head, head[i] == "[" ? i : i + 1).value_or(i);
+      } else if (angles == 0 && i > 0 &&
+                 (head[i] == "operator" || (head[i + 1] == "(" && is_name_letter(head[i][0])))) {
+        if (!is_qualified)
+          functions[head[i]].insert(parameters_at({head[i].data() + head[i].size(), end_}));
+        return;
       }
       angles += head[i] == "<" ? 1 : head[i] == ">" && angles > 0 ? -1 : 0;
       if (angles != 0) continue;

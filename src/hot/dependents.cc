@@ -55,8 +55,7 @@ class RealPaths {
     fs::path& folder = folders_[file.parent_path()];
     if (folder.empty() && !absent) folder = fs::canonical(file.parent_path(), absent);
     fs::path real = fs::is_symlink(status) ? fs::canonical(file, absent) : folder / file.filename();
-    if (absent && is_cpp_file(file))
-      throw NeedsBazel(path + " is not where Bazel's last build had it");
+    if (absent && is_cpp_file(file)) throw NeedsBazel(refused::kInputMoved, path);
     return absent ? fs::path() : real;
   }
 

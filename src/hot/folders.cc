@@ -43,11 +43,13 @@ void HotFolders::prune() const {
 }
 
 std::uint64_t HotFolders::remove(const Runner& runner) const {
-  for (bool told = false; !runner.dry_run() && is_in_use(root_); told = true) {
-    if (!told) runner.console().note("Waiting for the hot path's work in the background");
-    throw_if_interrupted();
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
+  runner.perform([&] {
+    for (bool told = false; is_in_use(root_); told = true) {
+      if (!told) runner.console().note("Waiting for the hot path's work in the background");
+      throw_if_interrupted();
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
+  });
   std::uint64_t bytes = 0;
   for (const fs::path& folder : {root_, libraries_}) {
     if (!fs::exists(folder) || runner.skips("remove " + folder.string())) continue;

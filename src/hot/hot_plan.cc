@@ -19,7 +19,7 @@ HotPlan::HotPlan(const Runner& runner, const Workspace& workspace,
   for (Wheel& wheel : wheels_) {
     if (!wheel.index->is_ready() &&
         (runner.dry_run() || (!may_query && wheel.index->needs_query(*sources_))))
-      throw NeedsBazel("it has not been asked for its commands yet");
+      throw NeedsBazel(refused::kNotAsked);
     wheel.index->update(runner, workspace, *sources_);
     check_variables(wheel);
   }
@@ -37,7 +37,7 @@ HotPlan::HotPlan(const Runner& runner, const Workspace& workspace,
   }
   for (const auto& [file, explained] : is_explained) {
     if (!explained)
-      throw NeedsBazel(shown(file) + (is_cpp_file(file) ? " may be new" : " is not C++"));
+      throw NeedsBazel(is_cpp_file(file) ? refused::kMayBeNew : refused::kNotCpp, shown(file));
   }
   for (const auto& [path, library] : libraries_) {
     const auto takes_it = [&, planned = &library](const Wheel& wheel) {
@@ -45,7 +45,7 @@ HotPlan::HotPlan(const Runner& runner, const Workspace& workspace,
                          [&](const auto& entry) { return entry.second == planned; });
     };
     if (std::none_of(wheels_.begin(), wheels_.end(), takes_it))
-      throw NeedsBazel(library.job.name() + " is in none of these wheels, which link against it");
+      throw NeedsBazel(refused::kInNoWheel, library.job.name());
   }
 }
 
@@ -55,18 +55,18 @@ std::string HotPlan::shown(const fs::path& file) const {
 
 void HotPlan::load_builds(const std::vector<BuildSpec>& specs) {
   for (const BuildSpec& spec : specs) {
-    if (spec.plain) throw NeedsBazel("build.py does not say what it would run");
+    if (spec.plain) throw NeedsBazel(refused::kCommandHidden);
     std::optional<LastBuild> build = LastBuild::load(workspace_, spec);
-    if (!build) throw NeedsBazel(fmt::format("it has not built {} yet", spec.wheel->name));
+    if (!build) throw NeedsBazel(refused::kNotBuilt, spec.wheel->name);
     const Provenance& built = build->artifacts.provenance;
     const Strings settings = changed_labels(built.configuration, spec.choices.configuration);
-    if (!settings.empty()) throw NeedsBazel(summarize(settings) + " changed");
-    if (build->command != LastBuild::digest_of(spec)) throw NeedsBazel("its command changed");
+    if (!settings.empty()) throw NeedsBazel(refused::kChanged, summarize(settings));
+    if (build->command != LastBuild::digest_of(spec)) throw NeedsBazel(refused::kCommandChanged);
     const std::map<std::string, fs::path> repositories = local_repositories(spec.bazel.output_base);
     if (!std::includes(repositories.begin(), repositories.end(), build->local_repositories.begin(),
                        build->local_repositories.end()) ||
         build->has_other_repositories(spec))
-      throw NeedsBazel("another build has used other repositories");
+      throw NeedsBazel(refused::kOtherRepositories);
     Wheel& wheel = wheels_.emplace_back(Wheel{&spec, std::move(*build)});
     wheel.index.emplace(folders_.wheel(spec.wheel->name), spec, wheel.build);
   }
@@ -79,7 +79,7 @@ void HotPlan::read_edits() {
     commands.push_back(wheel.spec->bazel);
     since = std::min({since, wheel.build.started, wheel.index->steps_since().value_or(since)});
   }
-  if (!runner_.dry_run()) started_ = file_system_time(workspace_);
+  runner_.perform([&] { started_ = file_system_time(workspace_); });
   const std::vector<Source> sources = sources_of(workspace_);
   const std::vector<Source> watched = watched_sources(sources, commands);
   wait_for_next_tick();
@@ -89,10 +89,10 @@ void HotPlan::read_edits() {
         sources_->edits_since(wheel.build.artifacts.provenance.sources, wheel.build.started);
     for (const Edit& edit : wheel.edits) {
       using enum Edit::Kind;
-      if (edit.kind == added) throw NeedsBazel(shown(edit.file) + " is new");
-      if (edit.kind == removed) throw NeedsBazel(shown(edit.file) + " is gone");
+      if (edit.kind == added) throw NeedsBazel(refused::kNew, shown(edit.file));
+      if (edit.kind == removed) throw NeedsBazel(refused::kGone, shown(edit.file));
       if (edit.kind == other || is_bazel_file(edit.file))
-        throw NeedsBazel(shown(edit.file) + " changed");
+        throw NeedsBazel(refused::kChanged, shown(edit.file));
     }
     check_other_reads(wheel);
   }
@@ -106,7 +106,7 @@ void HotPlan::check_variables(const Wheel& wheel) const {
   const BuildSpec& spec = *wheel.spec;
   Variables changed = wheel.build.changed_variables(spec);
   for (const std::string& name : names) {
-    if (changed.contains(name)) throw NeedsBazel("the variable " + name + " changed");
+    if (changed.contains(name)) throw NeedsBazel(refused::kVariableChanged, name);
   }
   for (const char* name : {"PWD", "OLDPWD", "SHLVL", "_"}) changed.erase(name);
   if (changed.empty() || runner_.dry_run()) return;
@@ -119,7 +119,7 @@ void HotPlan::check_variables(const Wheel& wheel) const {
     analysis.options.emplace_back("--nobuild");
     call_bazel(runner_, analysis);
     if (wheel.build.has_other_repositories(spec))
-      throw NeedsBazel("the variable " + summarize(keys_of(changed)) + " changed");
+      throw NeedsBazel(refused::kVariableChanged, summarize(keys_of(changed)));
     return true;
   });
 }
@@ -128,7 +128,7 @@ void HotPlan::check_variables(const Wheel& wheel) const {
 void HotPlan::check_other_reads(Wheel& wheel) const {
   const std::optional<BuildReads> reads =
       BuildReads::load(workspace_, wheel.spec->wheel->name, wheel.build.artifacts.provenance.reads);
-  if (!reads) throw NeedsBazel("it has not said what its last build read");
+  if (!reads) throw NeedsBazel(refused::kReadsUnknown);
   wheel.reads = reads->renewed(shell_variables(workspace_));
   if (wheel.reads == *reads) return;
   const SourceCoverage coverage(runner_, sources_of(workspace_));
@@ -140,7 +140,7 @@ void HotPlan::check_other_reads(Wheel& wheel) const {
             : change.is_edit && change.kind == BuildReads::Kind::file && is_cpp_file(change.name) &&
                   std::any_of(wheel.edits.begin(), wheel.edits.end(), is_its_edit))
       continue;
-    throw NeedsBazel(shown(change.name) + (is_new ? " may be new" : " changed"));
+    throw NeedsBazel(is_new ? refused::kMayBeNew : refused::kChanged, shown(change.name));
   }
 }
 
@@ -148,34 +148,31 @@ void HotPlan::check_other_reads(Wheel& wheel) const {
 bool HotPlan::add_edit(Wheel& wheel, const fs::path& file) {
   const std::optional<Readers> readers = wheel.index->readers_of(file);
   if (!readers) return false;
-  if (!readers->other.empty())
-    throw NeedsBazel(fmt::format("{} reads {}", readers->other, shown(file)));
+  if (!readers->other.empty()) throw NeedsBazel(refused::kOtherReader, readers->other, shown(file));
   const std::size_t most =
       std::min(static_cast<std::size_t>(workspace_.settings.hot.max_files), Readers::kMostListed);
   if (readers->count > most) {
-    throw NeedsBazel(fmt::format("{} files depend on {}, and `hot.max_files` is {}", readers->count,
-                                 shown(file), most));
+    throw NeedsBazel(refused::kTooManyDependents, readers->count, shown(file), most);
   }
   for (const StepId compile : readers->compiles) add_compile(wheel, compile, file);
-  if (compiles_.size() > most)
-    throw NeedsBazel(fmt::format("more files have changed than the {} of `hot.max_files`", most));
+  if (compiles_.size() > most) throw NeedsBazel(refused::kTooManyEdits, most);
   return true;
 }
 
 ActionCommand HotPlan::command_of(const Wheel& wheel, const Steps& steps, StepId id) const {
-  return with_inherited(steps.command(id), wheel.build.inherited_variables, wheel.spec->bazel.env);
+  return with_inherited(steps.command(id), wheel.build.inherited_variables, wheel.spec->bazel);
 }
 
 void HotPlan::add_compile(Wheel& wheel, StepId id, const fs::path& edited) {
   const Steps steps(wheel.index->steps_file());
   const CompileStep step = steps.compile(id);
   if (!step.obstacle.empty())
-    throw NeedsBazel(fmt::format("{} changed, and {}", shown(edited), step.obstacle));
+    throw NeedsBazel(refused::kOtherProduct, shown(edited), step.obstacle);
   // Without --incompatible_strict_action_env, every action takes these from the shell.
   if (!steps.command(step.command).env.contains("PATH")) {
     const Variables changed = wheel.build.changed_variables(*wheel.spec);
     for (const std::string name : {"PATH", "LD_LIBRARY_PATH"}) {
-      if (changed.contains(name)) throw NeedsBazel("the variable " + name + " changed");
+      if (changed.contains(name)) throw NeedsBazel(refused::kVariableChanged, name);
     }
   }
   const Artifacts& built = wheel.build.artifacts;

@@ -59,7 +59,7 @@ MadeLibrary make_library(const Runner& runner, const LinkJob& job, const SearchP
                          const std::string& obstacle) {
   for (const auto& entry : job.replaced) {
     if (const ObjectFile object(entry.second.file); has_device_code(object))
-      throw NeedsBazel(std::string(object.source_name()) + " has device code");
+      throw NeedsBazel(refused::kDeviceCode, std::string(object.source_name()));
   }
   const GraftFolder folder(job.library(), job.folder);
   const FileLock lock = folder.lock();
@@ -74,7 +74,7 @@ MadeLibrary make_library(const Runner& runner, const LinkJob& job, const SearchP
   try {
     return {make_link(runner, job, search_path, result), Way::link, reason};
   } catch (const CannotGraft& refusal) {
-    throw NeedsBazel(refusal.what());
+    throw NeedsBazel(refusal);
   }
 }
 

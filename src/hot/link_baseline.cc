@@ -13,7 +13,7 @@ namespace jaxstack {
 void LinkBaseline::refuse_ungraftable(const LinkJob& job) {
   BaseLibrary::refuse_ungraftable(ElfFile(job.library()));
   if (const auto option = LinkOptions(job.action.arguments).unknown())
-    throw CannotGraft("it is linked with " + *option);
+    throw CannotGraft(refused::kLinkOption, *option);
   // A linker takes any other text for a script.
   const Strings& arguments = job.action.arguments;
   for (const std::string& input : job.step.other_inputs) {
@@ -23,7 +23,7 @@ void LinkBaseline::refuse_ungraftable(const LinkJob& job) {
       continue;
     const MappedFile file(job.outputs.execution_root / input);
     if (!file.bytes().starts_with(ELFMAG) && !file.bytes().starts_with("!<"))
-      throw CannotGraft("it is linked with the script " + fs::path(input).filename().string());
+      throw CannotGraft(refused::kLinkScript, fs::path(input).filename().string());
   }
 }
 
@@ -124,8 +124,7 @@ bool LinkBaseline::may_be_from(std::uint32_t object, const ObjectSymbol& symbol)
 
 std::uint32_t LinkBaseline::file_number(std::uint32_t object) {
   const std::uint32_t number = group_of(object).number;
-  if (number == 0)
-    throw CannotGraft(this->object(object).source_name(), "has no known place in the link");
+  if (number == 0) throw CannotGraft(refused::kNoPlaceInLink, this->object(object).source_name());
   return number;
 }
 
@@ -157,7 +156,7 @@ std::optional<Definition> LinkBaseline::other_definition(std::string_view name) 
         symbol.name == name)
       return Definition{&object(*number), &symbol, *number};
   }
-  throw CannotGraft(name, "is no plain function or variable");
+  throw CannotGraft(refused::kNotPlain, describe_symbol(name));
 }
 
 // `others_of` knows all users, but for the members of an archive that Bazel did not make.
@@ -194,7 +193,7 @@ void LinkBaseline::check_new_copies() {
       if (other.symbol->is_strong()) continue;
       if (other.object->content(other.symbol->section, other.symbol->value, other.symbol->size) !=
           each.new_object->content(symbol.section, symbol.value, symbol.size))
-        throw CannotGraft(symbol.name, "has another copy now, which a link may prefer");
+        throw CannotGraft(refused::kOtherCopy, describe_symbol(symbol.name));
     }
   }
 }
@@ -211,7 +210,7 @@ void LinkBaseline::check_dropped_references(const Replacement& replacement) {
                   library_.file().items<std::uint16_t>(
                       numbers->sh_offset + 2 * std::uint64_t{library_.find_dynamic(name)}, 1)[0] >
                       VER_NDX_GLOBAL;
-    if (!is_provided) throw CannotGraft(name, "is no longer used");
+    if (!is_provided) throw CannotGraft(refused::kNoLongerUsed, describe_symbol(name));
   }
 }
 
@@ -267,24 +266,23 @@ void LinkBaseline::check_linked_objects(const Replacement& replacement) const {
   const std::vector<bool> after = linked(true, false);
   for (std::uint32_t i = 0; i < before.size(); ++i) {
     if (before[i] == after[i] && (before[i] || !is_replaced(i))) continue;
-    throw CannotGraft(fmt::format("{} {}", fs::path(job_.step.objects[i]).filename().string(),
-                                  after[i]    ? "is needed now"
-                                  : before[i] ? "is no longer needed"
-                                              : "may not be in it"));
+    throw CannotGraft(after[i]    ? refused::kNeededNow
+                      : before[i] ? refused::kNoLongerNeeded
+                                  : refused::kMayBeLeftOut,
+                      fs::path(job_.step.objects[i]).filename().string());
   }
   const std::vector<bool> in_place = linked(false, true);
-  if (in_place != linked(true, true))
-    throw CannotGraft("a link takes its objects in another order now");
+  if (in_place != linked(true, true)) throw CannotGraft(refused::kOtherOrder);
   for (const ReplacedObject& object : replaced_) {
     std::array<std::vector<std::uint32_t>, 2> late = {needs_of(*object.old_object, nullptr),
                                                       new_needs[object.number]};
     for (auto& needs : late)
       std::erase_if(needs, [&](std::uint32_t other) { return in_place[other]; });
     if (late[0] == late[1]) continue;
-    const char* why = "a link takes its objects in another order now";
+
     // The order of an object's symbols is the one thing that a precompiled header may change.
-    if (late[1].size() > 1) throw NeedsBazel(why);
-    throw CannotGraft(why);
+    if (late[1].size() > 1) throw NeedsBazel(refused::kOtherOrder);
+    throw CannotGraft(refused::kOtherOrder);
   }
 }
 
@@ -294,7 +292,7 @@ std::map<std::string, DynamicSymbol> LinkBaseline::ask_link(const Questions& que
   // The probe is in no archive, which that option would hide.
   for (const auto& [name, answer] : answers) {
     if (answer.is_defined() && options_.has("exclude-libs=*"))
-      throw CannotGraft(name, "may be a new export");
+      throw CannotGraft(refused::kMayBeExport, describe_symbol(name));
   }
   return answers;
 }

@@ -34,9 +34,9 @@ std::vector<IndexRow> read_mentions(const LinkJob& job) {
     const std::string& path = job.step.objects[i];
     job.outputs.require_unchanged(path);
     if (!ElfFile::is_elf(job.outputs.execution_root / path))
-      throw CannotGraft(fs::path(path).filename().string() + " is no ELF object");
+      throw CannotGraft(refused::kNotElf, fs::path(path).filename().string());
     const ObjectFile object(job.outputs.execution_root / path);
-    if (job.outputs.is_newer(object.file().info())) throw NeedsBazel("another build is running");
+    if (job.outputs.is_newer(object.file().info())) throw NeedsBazel(refused::kBuildRunning);
     for (const ObjectSymbol& symbol : object.symbols()) {
       if (const auto mention = mention_in(symbol))
         mentions.push_back({crc64(symbol.name), i, static_cast<std::uint32_t>(*mention)});

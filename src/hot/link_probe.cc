@@ -15,7 +15,7 @@ std::string probe_source(const Questions& questions) {
   std::string text = ".section .note.GNU-stack,\"\",%progbits\n";
   for (const auto& [name, question] : questions) {
     if (name.find_first_of("\"\\\n@") != std::string::npos)
-      throw CannotGraft(describe_symbol(name) + " has a name that cannot be asked about");
+      throw CannotGraft(refused::kOddName, describe_symbol(name));
     const char* lines = ".section .init_array,\"aw\"\n.quad \"{0}\"\n";
     if (question == Question::weak_reference) text += fmt::format(".weak \"{}\"\n", name);
     if (question >= Question::definition) lines = ".data\n.globl \"{0}\"\n\"{0}\": .quad 0\n";
@@ -72,13 +72,13 @@ std::map<std::string, DynamicSymbol> probe_link(const Runner& runner, const Link
                                                 const Questions& questions) {
   if (questions.empty()) return {};
   const fs::path path = link_probe_library(runner, job, questions, {});
-  if (path.empty()) throw CannotGraft("the linker does not accept the new symbols by themselves");
+  if (path.empty()) throw CannotGraft(refused::kProbeFails);
   const ElfFile probe(path);
   const Strings needed = ElfFile(job.library()).dynamic_strings(DT_NEEDED);
   for (const std::string& library : probe.dynamic_strings(DT_NEEDED)) {
     // Every process has the loader, which a first thread-local variable calls.
     if (!contains(needed, library) && !library.starts_with("ld-linux"))
-      throw CannotGraft("it now needs " + library);
+      throw CannotGraft(refused::kNeedsLibrary, library);
   }
   std::map<std::string, DynamicSymbol> symbols = read_dynamic_symbols(probe);
   std::erase_if(symbols, [&](const auto& entry) { return !questions.contains(entry.first); });
@@ -99,9 +99,8 @@ void require_provided(const Runner& runner, const LinkJob& job,
   }
   if (doubtful.empty() || !link_probe_library(runner, job, doubtful, {"-Wl,-z,defs"}).empty())
     return;
-  throw NeedsBazel(doubtful.size() == 1
-                       ? "nothing in the link defines " + describe_symbol(doubtful.begin()->first)
-                       : "the link leaves a new symbol undefined");
+  if (doubtful.size() > 1) throw NeedsBazel(refused::kLeavesUndefined);
+  throw NeedsBazel(refused::kUndefined, describe_symbol(doubtful.begin()->first));
 }
 
 }  // namespace jaxstack

@@ -22,6 +22,7 @@
 #include <cmath>
 #include <future>
 
+#include "bazel/source_watch.h"
 #include "graft/same_code.h"
 #include "hot/declarations.h"
 #include "hot/preamble.h"
@@ -29,6 +30,7 @@
 #include "hot/replay.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
+#include "util/parallel.h"
 #include "util/scratch.h"
 
 namespace jaxstack {
@@ -221,9 +223,58 @@ std::optional<Compiled> QuickCompiler::compile_through(const PrecompiledHeader& 
   return compiled;
 }
 
+std::string QuickCompiler::key_of(const std::string& text, const Strings& options,
+                                  const Strings& files) const {
+  return sha256(text) + to_line(options) + job_.signature_of(files);
+}
+
+void QuickCompiler::compile_ahead(const Runner& runner, const fs::path& headers,
+                                  const fs::path& specimens, const Strings& files) {
+  std::vector<Json> requests;
+  for (const std::string& file : files) {
+    const std::optional<Json> last = load_state(
+        specimens / "last" / sha256(fs::weakly_canonical(file).string()), kSpecimenVersion);
+    if (last && !lacks_secret(*last)) requests.push_back(*last);
+  }
+  in_parallel(
+      requests.size(), std::thread::hardware_concurrency(), [&](std::size_t i, std::size_t) {
+        const CompileJob job = requests[i].at("job");
+        const Strings options = requests[i].at("options");
+        QuickCompiler compiler(runner, job, headers, specimens);
+        const fs::path folder = compiler.folder_ / "ahead";
+        fs::remove_all(folder);
+        fs::create_directories(folder);
+        const FileLock lock(compiler.folder_ / "lock", runner.console());
+        const std::int64_t started = change_time(File::create(folder / "clock", 0644).info());
+        wait_for_next_tick();
+        const std::string text = read_file(job.execution_root / job.source);
+        const Compiled made = compiler.compile_now(text, folder / "object.o", started, options);
+        const std::string key = compiler.key_of(text, options, made.files);
+        if (made.is_ok && !job.was_written_since(made.files, started))
+          save_state(folder / "made.json", kSpecimenVersion,
+                     {{"key", key}, {"files", made.files}, {"messages", made.messages}});
+      });
+}
+
 Compiled QuickCompiler::compile(const fs::path& object, std::int64_t started,
                                 const Strings& options) {
-  const std::string text = read_file(job_.execution_root / job_.source);
+  const fs::path source = fs::weakly_canonical(job_.execution_root / job_.source);
+  save_state(folder_.parent_path() / "last" / sha256(source.string()), kSpecimenVersion,
+             {{"job", job_}, {"options", options}});
+  fs::create_directories(folder_);
+  const FileLock lock(folder_ / "lock", Console(Verbosity::quiet));
+  const std::string text = read_file(source);
+  const Json made =
+      load_state(folder_ / "ahead/made.json", kSpecimenVersion).value_or(Json::object());
+  const Strings files = made.value("files", Strings());
+  if (made.value("key", "") != key_of(text, options, files))
+    return compile_now(text, object, started, options);
+  fs::copy_file(folder_ / "ahead/object.o", object, fs::copy_options::overwrite_existing);
+  return {true, made.at("messages"), files};
+}
+
+Compiled QuickCompiler::compile_now(const std::string& text, const fs::path& object,
+                                    std::int64_t started, const Strings& options) {
   std::vector<PrecompiledHeader> headers;
   if (specimen_ && !contains(text, "__TIMESTAMP__"))
     headers = store_.usable(job_, specimen_->files);

@@ -34,6 +34,10 @@ class QuickCompiler {
   // a file was written after `started`.
   Compiled compile(const fs::path& object, std::int64_t started, const Strings& options = {});
 
+  // Compiles these files now, each as it was last compiled, for a `compile` that is about to ask.
+  static void compile_ahead(const Runner& runner, const fs::path& headers,
+                            const fs::path& specimens, const Strings& files);
+
   // Whether `prepare` has nothing left to try.
   bool is_prepared() const;
   // Makes and proves the source's own header, and one for the sources with these dependency files.
@@ -50,6 +54,9 @@ class QuickCompiler {
   // What the preprocessor says of a text with a header.
   enum class Fit : std::uint8_t { none, only_lazy, any };
 
+  Compiled compile_now(const std::string& text, const fs::path& object, std::int64_t started,
+                       const Strings& options);
+  std::string key_of(const std::string& text, const Strings& options, const Strings& files) const;
   std::optional<Compiled> compile_through(const PrecompiledHeader& header, const std::string& text,
                                           const fs::path& object, const Strings& options) const;
   Outcome run(const PrecompiledHeader* header, const std::string& text, const fs::path& folder,

@@ -6,17 +6,16 @@ Command replayed(const ActionCommand& action, const fs::path& execution_root) {
   // Huge pages save a compiler some of its time, and change nothing that it writes.
   Strings argv = {"env", "-i", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"};
   for (const auto& [name, value] : action.env) argv.push_back(fmt::format("{}={}", name, value));
-  if (const std::string folder = environment_variable("TMPDIR"); !folder.empty())
-    argv.push_back("TMPDIR=" + folder);
+  if (!action.env.contains("TMPDIR"))
+    argv.push_back("TMPDIR=" + fs::temp_directory_path().string());
   append(argv, action.arguments);
   return {argv, execution_root};
 }
 
-ActionCommand with_inherited(ActionCommand action, Strings names, const Variables& bazel_env) {
+ActionCommand with_inherited(ActionCommand action, Strings names, const BazelCommand& bazel) {
   if (!action.env.contains("PATH")) append(names, {"PATH", "LD_LIBRARY_PATH"});
   for (const std::string& name : names) {
-    const std::string value =
-        bazel_env.contains(name) ? bazel_env.at(name) : environment_variable(name);
+    const std::string value = environment_value(bazel, name);
     if (!value.empty()) action.env.emplace(name, value);
   }
   return action;

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "bazel/action_graph.h"
+#include "tools/bazel.h"
 
 namespace jaxstack {
 
@@ -12,7 +13,7 @@ Command replayed(const ActionCommand& action, const fs::path& execution_root);
 
 // The same with the variables that Bazel passes on to it: those named, and without a PATH of the
 // action's own, the user's search paths.
-ActionCommand with_inherited(ActionCommand action, Strings names, const Variables& bazel_env);
+ActionCommand with_inherited(ActionCommand action, Strings names, const BazelCommand& bazel);
 
 // The first argument that matches one of these patterns.
 std::optional<std::string> find_option(const Strings& arguments, const Strings& patterns);

@@ -41,9 +41,7 @@ void compare_dynamic_symbols(const Runner& runner, const LinkJob& job, const fs:
     if (now != after.end() && now->second.is_defined() == symbol.is_defined()) {
       after.erase(now);
     } else if (job.step.has_dependents && symbol.is_defined() && symbol.is_strong()) {
-      throw NeedsBazel(
-          fmt::format("{} no longer exports {}, and another library is linked against it",
-                      job.name(), describe_symbol(name)));
+      throw NeedsBazel(refused::kExportGone, job.name(), describe_symbol(name));
     }
   }
   require_provided(runner, job, after);
@@ -53,13 +51,13 @@ void compare_dynamic_symbols(const Runner& runner, const LinkJob& job, const fs:
 
 void refuse_unreplayable(const LinkJob& job) {
   if (const auto option = LinkOptions(job.action.arguments).unreplayable())
-    throw NeedsBazel(fmt::format("{} is linked with {}", job.name(), *option));
+    throw NeedsBazel(refused::kUnreplayableOption, job.name(), *option);
   if (!contains(job.action.arguments, job.step.output))
-    throw NeedsBazel("the command for " + job.name() + " is not of a known shape");
+    throw NeedsBazel(refused::kOddCommand, job.name());
   for (const auto& entry : job.replaced) {
     if (std::count(job.step.objects.begin(), job.step.objects.end(), entry.first) != 1)
-      throw NeedsBazel(fmt::format("the command for {} does not name {} once", job.name(),
-                                   fs::path(entry.first).filename().string()));
+      throw NeedsBazel(refused::kObjectNotNamed, job.name(),
+                       fs::path(entry.first).filename().string());
   }
 }
 
@@ -86,17 +84,16 @@ fs::path replay_link(const Runner& runner, const LinkJob& job) {
     const fs::path own =
         folder / fmt::format("{}-{}", paths.size(), fs::path(archive).filename().string());
     paths[archive] = own;
-    if (!contains(action.arguments, archive))
-      throw NeedsBazel("the command for " + archive + " is not of a known shape");
+    if (!contains(action.arguments, archive)) throw NeedsBazel(refused::kOddCommand, archive);
     substitute(action.arguments, paths);
     if (!run_with_response_file(runner, job, action, folder / "arguments"))
-      throw NeedsBazel(fs::path(archive).filename().string() + " cannot be made");
+      throw NeedsBazel(refused::kArchiveFails, fs::path(archive).filename().string());
   }
   Strings arguments = job.action.arguments;
   substitute(arguments, paths);
   if (job.has_lines) std::erase(arguments, "-Wl,-S");
   // Bazel words the errors.
-  if (!run_link(runner, job, arguments, folder)) throw NeedsBazel(job.name() + " does not link");
+  if (!run_link(runner, job, arguments, folder)) throw NeedsBazel(refused::kLinkFails, job.name());
   require_inputs_unchanged(job);
   job.outputs.require_unchanged(job.step.output);
   compare_dynamic_symbols(runner, job, folder / job.name());

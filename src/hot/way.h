@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "graft/refusal.h"
 #include "util/file.h"
 
 namespace jaxstack {
@@ -11,14 +12,9 @@ namespace jaxstack {
 // How a hot refresh got its libraries, from the quickest.
 enum class Way : std::uint8_t { none, graft, link, bazel };
 
-// Hands the work on to Bazel. Says why, as a clause.
-struct NeedsBazel : std::runtime_error {
-  using runtime_error::runtime_error;
-};
-
 // A source was saved again while it was being compiled, so the refresh must start over.
 struct SavedMeanwhile : NeedsBazel {
-  SavedMeanwhile() : NeedsBazel("the sources keep changing") {}
+  SavedMeanwhile() : NeedsBazel(refused::kKeepsChanging) {}
 };
 
 // The compiler has refused the user's source, as it would under Bazel.
@@ -40,9 +36,9 @@ struct BuildOutputs {
   void require_unchanged(const std::string& path) const {
     struct stat info {};
     if (stat((execution_root / path).c_str(), &info) != 0)
-      throw NeedsBazel(fs::path(path).filename().string() + " is not among Bazel's outputs here");
+      throw NeedsBazel(refused::kOutputAbsent, fs::path(path).filename().string());
     if (is_newer(info))
-      throw NeedsBazel("another build has written " + fs::path(path).filename().string());
+      throw NeedsBazel(refused::kOutputRewritten, fs::path(path).filename().string());
   }
 };
 

@@ -80,7 +80,7 @@ Routes WheelIndex::query(const Runner& runner, const Workspace& workspace) const
                   answer);
   } catch (const Error& error) {
     if (error.status() == Exit::interrupted) throw;
-    throw NeedsBazel("`bazel aquery` fails");
+    throw NeedsBazel(refused::kQueryFails);
   }
   const Touched touched =
       find_touched(runner, watched_sources(sources_of(workspace), {spec_->bazel}), started,

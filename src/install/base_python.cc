@@ -6,7 +6,7 @@ namespace {
 // An activated environment cannot be its own base.
 std::optional<fs::path> find_outside_environment(const Workspace& workspace,
                                                  const std::string& name) {
-  Strings folders = split(environment_variable("PATH"), ":");
+  Strings folders = split(workspace.settings.variables.get("PATH"), ":");
   std::erase(folders, (workspace.settings.venv / "bin").string());
   return find_program(name, join(folders, ":"));
 }
@@ -24,7 +24,7 @@ std::optional<Python> python_that_runs(const std::optional<fs::path>& executable
 // Every program of that name, since a failing shim may hide one that runs.
 std::optional<Python> supported_on_path(const Workspace& workspace, const std::string& name,
                                         const SupportedPythons& supported) {
-  for (const std::string& folder : split(environment_variable("PATH"), ":")) {
+  for (const std::string& folder : split(workspace.settings.variables.get("PATH"), ":")) {
     if (folder == (workspace.settings.venv / "bin").string()) continue;
     std::optional<Python> python = python_that_runs(find_program(name, folder));
     if (python && supported.objection(python->version).empty()) return python;
@@ -43,9 +43,9 @@ std::optional<Python> found_by_uv(const Runner& runner, const fs::path& uv, cons
   return python && supported.objection(python->version).empty() ? python : std::nullopt;
 }
 
-bool uv_may_not_download() {
-  return contains(Strings{"1", "true", "yes", "on"}, lower(environment_variable("UV_OFFLINE"))) ||
-         environment_variable("UV_PYTHON_DOWNLOADS") == "never";
+bool uv_may_not_download(const Inherited& variables) {
+  return contains(Strings{"1", "true", "yes", "on"}, lower(variables.get("UV_OFFLINE"))) ||
+         variables.get("UV_PYTHON_DOWNLOADS") == "never";
 }
 
 // `problem` says why the usual Python will not do.
@@ -59,20 +59,23 @@ Python python_from_uv(const Runner& runner, const Strings& versions,
                     "`jaxstack develop --python PATH`",
                     version));
   };
-  const std::optional<fs::path> uv = find_program("uv");
+  const std::optional<fs::path> uv = runner.variables().find_program("uv");
   if (!uv) throw lacking("there is no uv to install one");
   if (auto python = found_by_uv(runner, *uv, versions, supported)) return *python;
-  if (runner.dry_run() && uv_may_not_download()) throw lacking("uv is set to download none");
+  // A real run has uv say so.
+  if (runner.obtain(uv_may_not_download(runner.variables()), [] { return false; }))
+    throw lacking("uv is set to download none");
   runner.console().note(fmt::format("Installing Python {} with uv", version));
   Strings said;
   // The variable keeps uv from adding a program to the user's PATH; older releases lack the flag.
   const int status =
       runner.run({{*uv, "python", "install", version}, {}, {{"UV_PYTHON_INSTALL_BIN", "0"}}},
                  [&](std::string_view line) { said.emplace_back(line); });
-  if (runner.dry_run()) return {"python" + version, version, {}};
-  if (status != 0) throw lacking("uv cannot install one:\n  " + join(said, "\n  "));
-  if (auto python = found_by_uv(runner, *uv, versions, supported)) return *python;
-  throw lacking("uv does not find the one that it installed");
+  return runner.obtain(Python{"python" + version, version, {}}, [&] {
+    if (status != 0) throw lacking("uv cannot install one:\n  " + join(said, "\n  "));
+    if (auto python = found_by_uv(runner, *uv, versions, supported)) return *python;
+    throw lacking("uv does not find the one that it installed");
+  });
 }
 
 }  // namespace

@@ -1,13 +1,54 @@
 #include "install/commit.h"
 
-#include "install/rescue.h"
+#include <optional>
+#include <set>
+
+#include "install/receipt.h"
 #include "install/saved_builds.h"
 #include "install/staging.h"
+#include "util/hash.h"
 #include "util/timestamp.h"
 #include "wheel/installed.h"
 
 namespace jaxstack {
 namespace {
+
+// Before these paths of the environment are overwritten or removed: keeps a copy of each file that
+// no install accounts for, by the receipt or by a RECORD of one of the distributions.
+void rescue_edits(const Workspace& workspace, const fs::path& site_packages, const Strings& paths,
+                  const std::optional<Receipt>& receipt, const Strings& distributions) {
+  Strings unproved;
+  for (const std::string& path : std::set(paths.begin(), paths.end())) {
+    const bool is_proved =
+        receipt && receipt->files.contains(path) &&
+        receipt->files.at(path).signature == file_signature(site_packages / path);
+    if (!is_proved && !is_installer_note(path) && fs::is_regular_file(site_packages / path))
+      unproved.push_back(path);
+  }
+  if (unproved.empty()) return;
+
+  std::set<std::pair<std::string, std::string>> installed;
+  const auto add = [&](const std::map<std::string, std::string>& contents) {
+    installed.insert(contents.begin(), contents.end());
+  };
+  if (receipt) {
+    add(receipt->contents());
+    add(receipt->incoming);
+  }
+  for (const std::string& name : distributions) {
+    for (const InstalledDistribution& found : InstalledDistribution::find(site_packages, name))
+      add(wheel_contents(found.record()));
+  }
+  for (const std::string& path : unproved) {
+    const File file = File::open(site_packages / path);
+    const std::string digest = sha256_of(file);
+    // An installer that is killed leaves empty files, which hold nobody's work.
+    if (installed.contains({path, digest}) || file.size() == 0) continue;
+    Console::warn(
+        fmt::format("{} was edited in the environment; a copy is at {}", path,
+                    relative_inside(workspace.rescue(file, digest, path), workspace.root)));
+  }
+}
 
 // One change with all that it needs at hand.
 struct ReadyChange {
@@ -91,11 +132,6 @@ class Committer {
   const EnvironmentWriter& writer_;
 };
 
-// Whether the receipt was of this environment, which one of version 1 need not be.
-bool describes_environment(const InspectedWheel& wheel) {
-  return wheel.installed.state() == State::current || wheel.installed.state() == State::modified;
-}
-
 }  // namespace
 
 std::vector<Receipt> commit(const Workspace& workspace, const Python& python,
@@ -143,9 +179,8 @@ std::vector<Receipt> commit(const Workspace& workspace, const Python& python,
   }
   // Also those of other wheels, whose files have new signatures.
   for (const InspectedWheel& wheel : wheels) {
-    if (!wheel.receipt || wheel.receipt == wheel.stored) continue;
-    writer.save(wheel.recipe->name, *wheel.receipt);
-    if (describes_environment(wheel)) Receipts(workspace).forget_version_1(wheel.recipe->name);
+    if (wheel.receipt && wheel.receipt != wheel.stored)
+      writer.save(wheel.recipe->name, *wheel.receipt);
   }
   if (changes_files) store.prune();
   return receipts;

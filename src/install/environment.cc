@@ -124,10 +124,11 @@ Python Environment::create(const Python& base) const {
     if (!entry.filename().string().starts_with("jaxstack.json")) runner_.remove_all(entry);
   }
   installer().create_environment(base.executable);
-  if (runner_.dry_run()) return {interpreter(), base.version, {}};
-  write_file(prefix_ / ".gitignore", "*\n");
-  save_note(runner_, prefix_, {.path = prefix_});
-  return Python::describe(workspace_.cache(runner_), interpreter());
+  return runner_.obtain(Python{interpreter(), base.version, {}}, [&] {
+    write_file(prefix_ / ".gitignore", "*\n");
+    save_note(runner_, prefix_, {.path = prefix_});
+    return Python::describe(workspace_.cache(runner_), interpreter());
+  });
 }
 
 std::optional<Python> Environment::replacement_for(const Python& present) const {
@@ -275,7 +276,7 @@ Variables Environment::variables() const {
                       "set `python.venv` to a folder without one");
   }
   return {{"VIRTUAL_ENV", *prefix},
-          {"PATH", (*prefix / "bin").string() + ":" + environment_variable("PATH")},
+          {"PATH", (*prefix / "bin").string() + ":" + runner_.variables().get("PATH")},
           {"PYTHONHOME", ""}};
 }
 

@@ -12,8 +12,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(InstalledFile, sha256, signature
 // The macro's functions are inline, and a saved build needs these from another file.
 struct StoredReceipt : Receipt {};
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredReceipt, distribution, distribution_version,
-                                                installed_at, inputs, names_repositories,
-                                                packed_settled, payload, files, pending, incoming)
+                                                installed_at, inputs, packed_settled, payload,
+                                                files, pending, incoming)
 
 void to_json(Json& json, const Receipt& receipt) {
   json = StoredReceipt{receipt};
@@ -66,6 +66,8 @@ Receipts::Receipts(const Workspace& workspace)
       folder_(workspace.settings.venv / ".jaxstack-receipts" / folder_name_for(workspace)),
       version_1_folder_(workspace.state() / "receipts") {}
 
+// Version 1 has the same members. It names an input of another repository without that repository,
+// so a wheel that has one is packed once more.
 std::optional<Receipt> Receipts::load(const std::string& wheel) const {
   const fs::path file = file_of(wheel);
   return load_state_as<Receipt>(fs::exists(file) ? file : version_1_folder_ / file.filename(),
@@ -79,12 +81,8 @@ void Receipts::save(const std::string& wheel, const Receipt& receipt) const {
 }
 
 void Receipts::forget(const std::string& wheel) const {
-  forget_version_1(wheel);
-  fs::remove(file_of(wheel));
-}
-
-void Receipts::forget_version_1(const std::string& wheel) const {
   fs::remove(version_1_folder_ / (wheel + ".json"));
+  fs::remove(file_of(wheel));
 }
 
 std::vector<fs::path> Receipts::files_of_others() const {

@@ -35,8 +35,6 @@ struct Receipt {
   std::string installed_at;
   Provenance provenance;
   Inputs inputs;
-  // False in version 1, whose inputs name another repository's source without that repository.
-  bool names_repositories = false;
   // False if a source was touched while the wheel was packed, so that its inputs prove nothing.
   bool packed_settled = true;
   std::vector<Library> payload;
@@ -74,8 +72,6 @@ class Receipts {
   std::optional<Receipt> load(const std::string& wheel) const;
   void save(const std::string& wheel, const Receipt& receipt) const;
   void forget(const std::string& wheel) const;
-  // Drops the workspace's own receipt of version 1, once the environment has taken it over.
-  void forget_version_1(const std::string& wheel) const;
 
   // Another workspace that has installed exactly these files here; empty if there is none.
   fs::path other_installer(const std::map<std::string, std::string>& contents) const;

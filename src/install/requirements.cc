@@ -9,7 +9,7 @@ namespace jaxstack {
 
 fs::path editable_checkout(const Workspace& workspace) {
   const std::string& source = workspace.recipe.editable.source;
-  if (source.empty() || !workspace.settings.editable || HostOrContainer::current().is_release())
+  if (source.empty() || !workspace.settings.editable || workspace.settings.place.is_release())
     return {};
   return source == workspace.recipe.name ? workspace.root
                                          : workspace.settings.sources.at(source).path;
@@ -33,7 +33,7 @@ void install_requirements(const Runner& runner, const Workspace& workspace, cons
   std::string state = published.state;
   if (checkout.empty()) {
     // A release is built before its own version can be on an index, and nothing runs there.
-    if (!HostOrContainer::current().is_release())
+    if (!workspace.settings.place.is_release())
       append(arguments, expand_all(recipe.released_requirements, facts.lookup()));
     std::erase_if(arguments,
                   [&](const std::string& r) { return contains(named, requirement_name(r)); });

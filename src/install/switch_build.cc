@@ -45,9 +45,7 @@ void make_view(const BuildStore& store, const SavedBuild& build, const fs::path&
       fs::create_directory_symlink(entry, view / entry.filename());
   }
   mark_in_use(view);
-  // The start hook looks for this descriptor where a command has cleared its variables.
-  constexpr int kSavedDescriptor = 191;
-  if (dup2(File::open(view).descriptor(), kSavedDescriptor) < 0) throw file_error("open", view);
+
   install_start_hook(site_packages);
 }
 
@@ -100,18 +98,14 @@ void install_start_hook(const fs::path& site_packages) {
     fs::remove(site_packages / replaced);
 }
 
-void use_saved_build(const Runner& runner, const Workspace& workspace, const SavedBuild& build,
-                     Command& command) {
+fs::path link_saved_build(const Runner& runner, const Workspace& workspace,
+                          const SavedBuild& build) {
   const BuildStore store(workspace);
   const Python python = python_for(runner, workspace, build);
   if (!runner.skips("link the saved build's files into " + store.view(build).string()))
     make_view(store, build, python.site_packages);
   for (const std::string& line : build.describe_hot()) runner.done(line);
-  command.env["JAXSTACK_SAVED_BUILD"] = store.view(build);
-  // For a Python that has no hook, as with -S. The variable cannot hold a colon.
-  const std::string others = environment_variable("PYTHONPATH");
-  if (!contains(store.view(build).string(), ":"))
-    command.env["PYTHONPATH"] = store.view(build).string() + (others.empty() ? "" : ":" + others);
+  return store.view(build);
 }
 
 }  // namespace jaxstack

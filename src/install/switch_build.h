@@ -10,12 +10,14 @@ namespace jaxstack {
 // sound. Returns how many files were written; a dry run prints the changes instead.
 std::size_t switch_build(const Runner& runner, const Workspace& workspace, const std::string& name);
 
-// Has every start of the environment's Python honour `use_saved_build`, and keep caches apart for
+// Has every start of the environment's Python honour `link_saved_build`, and keep caches apart for
 // each build.
 void install_start_hook(const fs::path& site_packages);
 
-// Makes the command import a saved build in place of the environment's, which stays as it is.
-void use_saved_build(const Runner& runner, const Workspace& workspace, const SavedBuild& build,
-                     Command& command);
+// A folder of the saved build's files, which a Python imports in place of the environment's if
+// JAXSTACK_SAVED_BUILD names it. It stays for as long as this process, or one that it starts,
+// lives.
+fs::path link_saved_build(const Runner& runner, const Workspace& workspace,
+                          const SavedBuild& build);
 
 }  // namespace jaxstack

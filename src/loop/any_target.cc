@@ -63,7 +63,7 @@ class TargetCall {
     BazelCommand command = build_command();
     spec_.choices.is_cold = announce_rebuild(runner_, workspace_, spec_, typed_.flags);
     if (request_.verb == "test") remember_test_options(runner_, workspace_, spec_, command);
-    if (runner_.dry_run()) return {runner_.stand_in_for(command.command())};
+    if (runner_.skips(command.command())) return {0};
 
     const ScratchFile script_file(workspace_.private_folder() / "run.sh");
     const ScratchFile events_scratch(events_file_of(workspace_));

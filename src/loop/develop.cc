@@ -1,7 +1,6 @@
 #include "loop/develop.h"
 
 #include "install/receipt.h"
-#include "loop/makefile.h"
 #include "loop/prepare.h"
 #include "loop/prepare_prebuilt.h"
 #include "prebuilt/grafts.h"
@@ -11,9 +10,43 @@
 #include "sources/workspace_sources.h"
 #include "tools/clone.h"
 #include "tools/git.h"
+#include "util/hash.h"
+#include "util/user_file.h"
+#include "workspace/workspace.h"
 
 namespace jaxstack {
 namespace {
+
+// The first line vouches for the rest, so that an edit can be told from an older release's text.
+std::string with_header(const std::string& body) {
+  return fmt::format("# Written by `jaxstack develop` ({}).\n{}", sha256(body).substr(0, 12), body);
+}
+
+// Writes the recipe's Makefile, if it has one. A Makefile that jaxstack did not write, or that
+// was edited, is left alone; with `force` it is replaced, and a copy is kept beside it.
+void write_makefile(const Runner& runner, const Workspace& workspace, bool force) {
+  if (workspace.recipe.makefile_path.empty()) return;
+  const fs::path path = workspace.root / workspace.recipe.makefile_path;
+  const std::string wanted = with_header(workspace.recipe.makefile_text);
+  const std::optional<std::string> present = read_file_if_present(path);
+  if (present == wanted) return;
+  const bool edited = present && *present != with_header(present->substr(present->find('\n') + 1));
+  if (edited && !force) {
+    return Console::warn(workspace.recipe.makefile_path +
+                             " was edited or written by another tool, and is left as it is",
+                         "`jaxstack develop --rebuild-makefile` replaces it and keeps a copy");
+  }
+  if (runner.skips("write " + path.string())) return;
+  if (edited) {
+    fs::path copy = path.string() + ".bak";
+    for (int number = 2; fs::exists(copy); ++number)
+      copy = fmt::format("{}.bak{}", path.string(), number);
+    write_user_file(copy, *present);
+    runner.console().note("Kept the old Makefile as " + relative_inside(copy, workspace.root));
+  }
+  write_user_file(path, wanted);
+  Git(runner, workspace.root).exclude(path);
+}
 
 // A ref says what to clone. A checkout that exists is never moved.
 void warn_of_unused_refs(const Runner& runner, const Workspace& workspace,
@@ -65,15 +98,15 @@ void place_own_checkout(const Runner& runner, const Workspace& workspace,
 
 bool develop_prebuilt(const Runner& runner, const Workspace& workspace,
                       const SettingValues& flags) {
-  if (runner.dry_run()) {
+  if (!runner.obtain(false, [&] {
+        place_own_checkout(runner, workspace, flags);
+        return true;
+      }))
     workspace.store(runner, flags);
-  } else {
-    place_own_checkout(runner, workspace, flags);
-  }
   Preparation preparation(runner, workspace);
   const std::optional<PrebuiltStart> start = set_up_prebuilt(runner, workspace, preparation, true);
   if (!start) return true;
-  if (!runner.dry_run()) prepare_published(runner, workspace, start->base);
+  runner.perform([&] { prepare_published(runner, workspace, start->base); });
   if (warn_of_distant_checkouts(runner, workspace, start->base)) return false;
   const BaseCommits commits = last_base_commits(workspace).value_or(BaseCommits());
   for (const PatchSeries& series : PatchSeries::of(runner, workspace)) {

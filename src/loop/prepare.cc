@@ -71,7 +71,7 @@ void Preparation::check(const Wheels& wheels) const {
     }
     const Additions needs = planner_.choose(*wheel).additions;
     for (const std::string& tool : needs.tools) {
-      if (find_program(tool)) continue;
+      if (workspace_.settings.variables.find_program(tool)) continue;
       throw usage_error(
           fmt::format("packing the {} wheel needs {}, which is not on PATH", wheel->name, tool),
           "install " + tool);

@@ -139,7 +139,7 @@ class Refresh {
   }
 
   [[noreturn]] static void refuse_whole_wheel(const std::string& wheel, const Reason& reason) {
-    throw NeedsBazel(fmt::format("{} needs its whole wheel: {}", wheel, reason.describe()));
+    throw NeedsBazel(refused::kWholeWheel, wheel, reason.describe());
   }
 
   // Asked before compiling, which would then be in vain.
@@ -147,8 +147,6 @@ class Refresh {
                            std::vector<Artifacts> outline) const {
     for (std::size_t i = 0; i < specs_.size(); ++i) {
       InspectedWheel& wheel = wheel_of(specs_[i], wheels);
-      if (wheel.receipt && !wheel.receipt->names_repositories)
-        throw NeedsBazel("an earlier release made the receipt");
       gather_evidence(wheel, outline[i], wheels, python_.site_packages);
       const Reason reason = reason_for_whole_wheel(wheel.receipt, wheel.installed, outline[i]);
       if (reason.cause != Reason::Cause::none) refuse_whole_wheel(wheel.recipe->name, reason);
@@ -183,7 +181,7 @@ class Refresh {
       try {
         return try_hot();
       } catch (const NeedsBazel& refusal) {
-        if (tries == kMostTries || dynamic_cast<const SavedMeanwhile*>(&refusal) == nullptr)
+        if (tries == kMostTries || !refusal.is(refused::kKeepsChanging))
           hot_report_ = {Way::bazel, HotBuild::reason_for_bazel(refusal)};
       } catch (const std::exception& failure) {
         hot_report_ = {Way::bazel, HotBuild::reason_for_bazel(failure)};

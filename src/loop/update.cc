@@ -20,9 +20,12 @@ class UpdatePlan {
     const std::optional<CheckoutMove> begun =
         CheckoutMove::unfinished(runner_, workspace_, checkout);
     if (begun) {
-      begun->carry_out(runner_, workspace_);
+      const bool is_finished = runner_.obtain(false, [&] {
+        begun->carry_out(runner_, workspace_);
+        return true;
+      });
       report_(*begun);
-      if (runner_.dry_run()) return;
+      if (!is_finished) return;
     }
     // A submodule that is where it belongs may be in any state, such as a bisection.
     if (checkout.is_submodule() && checkout.find_drift(runner_, workspace_) == Drift::none) {
@@ -77,13 +80,14 @@ void update(const Runner& runner, const Workspace& workspace, const Strings& sou
                                                         : pinned_checkouts(workspace, sources))
     plan.add(checkout);
   for (const CheckoutMove& move : plan.moves()) {
-    if (!move.changes_nothing()) move.carry_out(runner, workspace);
+    if (!move.changes_nothing()) runner.perform([&] { move.carry_out(runner, workspace); });
     report(move);
   }
   Preparation(runner, workspace).set_up(true);
-  if (runner.dry_run()) return;
-  warn_of_astray_checkouts(runner, workspace);
-  check_patches(runner, workspace);
+  runner.perform([&] {
+    warn_of_astray_checkouts(runner, workspace);
+    check_patches(runner, workspace);
+  });
 }
 
 }  // namespace jaxstack

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "bazel/build_reads.h"
+#include "hot/background.h"
 #include "loop/saved_files.h"
 #include "sources/workspace_sources.h"
 #include "util/interrupt.h"
@@ -19,9 +20,11 @@ namespace {
 // One run, which has the terminal.
 class WatchedRun {
  public:
-  WatchedRun(const Runner& runner, const Restart& restart, std::int64_t saved_at)
+  WatchedRun(const Runner& runner, const Restart& restart, std::int64_t saved_at,
+             const std::optional<Command>& helper = {})
       : ended_(eventfd(0, EFD_CLOEXEC), "an event"),
         has_terminal_(tcgetattr(STDIN_FILENO, &terminal_) == 0) {
+    if (helper) helper_ = runner.start_attached(*helper);
     Strings argv = {"/proc/self/exe", kWatchedFlag, std::to_string(saved_at)};
     append(argv, restart.arguments);
     pid_ = runner.start_attached({argv, restart.folder});
@@ -45,6 +48,10 @@ class WatchedRun {
     if (waiter_.joinable()) waiter_.join();
     watched_.reset();
     waitpid(pid_, nullptr, 0);
+    if (helper_ != 0) {
+      signal_tree(helper_, SIGKILL);
+      waitpid(helper_, nullptr, 0);
+    }
     // A debugger or a prompt that was stopped may have left it without echo.
     if (has_terminal_ && tcgetpgrp(STDIN_FILENO) == getpgrp())
       tcsetattr(STDIN_FILENO, TCSANOW, &terminal_);
@@ -68,6 +75,7 @@ class WatchedRun {
   termios terminal_{};
   bool has_terminal_;
   pid_t pid_ = 0;
+  pid_t helper_ = 0;
   siginfo_t end_{};
   std::optional<WatchedChild> watched_;
   std::thread waiter_;
@@ -135,7 +143,12 @@ Exit watch(const Runner& runner, const Workspace* workspace, const Strings& word
       const std::int64_t saved_at = wall_clock();
       run.reset();
       console.note(fmt::format("\nSaved {}", summarize(saved)));
-      run.emplace(runner, restart, saved_at);
+      const bool grafts = workspace != nullptr &&
+                          (workspace->settings.hot.enabled || workspace->settings.prebuilt.is_on());
+      run.emplace(runner, restart, saved_at,
+                  grafts && std::ssize(saved) <= workspace->settings.hot.max_files
+                      ? std::optional(early_compile_command(*workspace, saved))
+                      : std::nullopt);
     } else if (run && polled[1].revents != 0) {
       const int status = run->status();
       run.reset();

@@ -99,7 +99,7 @@ class BazelCommands::Build {
     for (const fs::path& source : sources) {
       for (const TargetCompile& compile : compiles_of(source)) needed_.insert(compile.target);
     }
-    if (!runner_.dry_run()) prepare();
+    runner_.perform([this] { prepare(); });
     Jobs jobs;
     for (const fs::path& source : sources) {
       for (const TargetCompile& compile : compiles_of(source))
@@ -221,8 +221,7 @@ class BazelCommands::Build {
   }
 
   CompileJob job_of(const TargetCompile& compile) const {
-    ActionCommand action =
-        with_inherited(compile.command, known_.inherited_variables, spec_.bazel.env);
+    ActionCommand action = with_inherited(compile.command, known_.inherited_variables, spec_.bazel);
     // A release's outputs are in a folder without our suffix, and `__FILE__` shows that.
     const std::string suffix = "-" + spec_.wheel->group + "/";
     const auto object = std::find(action.arguments.begin(), action.arguments.end(), "-o");

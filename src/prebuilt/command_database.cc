@@ -237,8 +237,8 @@ std::optional<CompileJob> CommandDatabase::job_at(std::size_t offset, std::size_
 
   // A link is kept, since a compiler's name tells it the language.
   std::string& compiler = action.arguments[0];
-  const std::optional<fs::path> program =
-      find_program(contains(compiler, "/") ? (directory / compiler).string() : compiler);
+  const std::optional<fs::path> program = Inherited::of_process().find_program(
+      contains(compiler, "/") ? (directory / compiler).string() : compiler);
   if (!program) {
     throw Error(fmt::format("{} compiles {} with `{}`, and there is no such program",
                             file_.string(), source.filename().string(), compiler),

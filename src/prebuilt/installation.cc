@@ -69,7 +69,6 @@ ChangeSet decide(const PublishedWheel& wheel, const std::map<std::string, Finish
   receipt.distribution_version = wheel.version;
   if (present.receipt) receipt.installed_at = present.receipt->installed_at;
   receipt.provenance = provenance;
-  receipt.names_repositories = true;
   const std::map<std::string, std::string> staying = files_that_may_stay(wheel, present, extent);
   for (const auto& [path, published] : wheel.files) {
     const auto graft = grafted.find(path);

@@ -84,12 +84,13 @@ std::optional<UnpackedNote> unpack_entry(const Runner& runner, const Workspace& 
   Environment(runner, workspace)
       .installer()
       .unpack(entry.text, is_wheel_path(entry.text), staged / kUnpackedFiles);
-  if (runner.dry_run()) return std::nullopt;
-  UnpackedNote note = prove_unpacked(entry, staged / kUnpackedFiles);
-  save_state(staged / kUnpackedNote, kUnpackedVersion, note);
-  fs::remove_all(place);
-  fs::rename(staged, place);
-  return note;
+  return runner.obtain(std::optional<UnpackedNote>(), [&] {
+    UnpackedNote note = prove_unpacked(entry, staged / kUnpackedFiles);
+    save_state(staged / kUnpackedNote, kUnpackedVersion, note);
+    fs::remove_all(place);
+    fs::rename(staged, place);
+    return note;
+  });
 }
 
 }  // namespace

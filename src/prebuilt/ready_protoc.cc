@@ -18,13 +18,13 @@ bool is_protoc_of(const Runner& runner, const fs::path& program, const std::stri
 std::optional<fs::path> find_protoc(const Runner& runner, const std::string& version) {
   const fs::path prefix = user_cache_folder() / ("protoc-" + version);
   const fs::path own = prefix / "bin/protoc";
-  Strings folders = split(environment_variable("PATH"), ":");
+  Strings folders = split(runner.variables().get("PATH"), ":");
   folders.push_back(own.parent_path());
   for (const fs::path folder : folders) {
     if (is_protoc_of(runner, folder / "protoc", version)) return fs::absolute(folder / "protoc");
   }
   for (const char* name : {"micromamba", "mamba", "conda"}) {
-    const std::optional<fs::path> client = find_program(name);
+    const std::optional<fs::path> client = runner.variables().find_program(name);
     if (!client) continue;
     const auto lock = runner.lock(prefix.string() + ".lock");
     if (is_protoc_of(runner, own, version)) return own;

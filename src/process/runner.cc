@@ -26,19 +26,19 @@ namespace {
 // Everything exec needs, made before the fork because the child may not allocate.
 class Image {
  public:
-  explicit Image(const Command& command) : arguments_(command.argv), cwd_(command.cwd) {
+  Image(const Command& command, const Inherited& inherited)
+      : arguments_(command.argv), cwd_(command.cwd), kept_open_(command.kept_open) {
     const auto path = command.env.find("PATH");
     const std::string& name = arguments_.at(0);
     const auto found =
-        path == command.env.end() ? find_program(name) : find_program(name, path->second);
+        find_program(name, path == command.env.end() ? inherited.get("PATH") : path->second);
     if (!found) {
       throw Error(fmt::format("cannot run `{}`: no such program", name),
                   "install it, or put its folder on PATH");
     }
     program_ = *found;
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-      const std::string text = *entry;
-      if (!command.env.contains(text.substr(0, text.find('=')))) variables_.push_back(text);
+    for (const auto& [key, value] : inherited.all()) {
+      if (!command.env.contains(key)) variables_.push_back(fmt::format("{}={}", key, value));
     }
     for (const auto& [key, value] : command.env) {
       if (!value.empty()) variables_.push_back(fmt::format("{}={}", key, value));
@@ -50,6 +50,7 @@ class Image {
   // Returns errno on failure.
   int exec() const {
     unblock_interrupts();
+    if (!kept_open_.empty()) dup2(open(kept_open_.c_str(), O_RDONLY | O_CLOEXEC), kKeptDescriptor);
     if (cwd_.empty() || chdir(cwd_.c_str()) == 0)
       execve(program_.c_str(), argv_.data(), envp_.data());
     return errno;
@@ -67,6 +68,7 @@ class Image {
 
   Strings arguments_;
   fs::path cwd_;
+  fs::path kept_open_;
   fs::path program_;
   Strings variables_;
   std::vector<char*> argv_;
@@ -129,10 +131,10 @@ void drain(pid_t child, const std::vector<Pipe>& pipes, const std::vector<Sink>&
 enum class Spawn : std::uint8_t { usual, attached, standing_in, despite_interrupts };
 
 // With no sink both streams go to our stderr; with one, to it; with two, one to each.
-int spawn_and_wait(const Command& command, const std::vector<Sink>& sinks,
-                   Spawn how = Spawn::usual) {
+int spawn_and_wait(const Inherited& inherited, const Command& command,
+                   const std::vector<Sink>& sinks, Spawn how = Spawn::usual) {
   if (how != Spawn::despite_interrupts) throw_if_interrupted();
-  const Image image(command);
+  const Image image(command, inherited);
   std::vector<Pipe> pipes(sinks.size());
   const int out = pipes.empty() ? STDERR_FILENO : pipes.front().writer->descriptor();
   const int err = pipes.empty() ? STDERR_FILENO : pipes.back().writer->descriptor();
@@ -185,7 +187,7 @@ Error command_error(std::string_view failure, const std::string& output, std::st
 std::string Command::display() const {
   std::string line;
   for (const auto& [name, value] : env) {
-    if (value.empty() && std::getenv(name.c_str()) != nullptr) line += "-u " + name + " ";
+    if (value.empty() && Inherited::of_process().all().contains(name)) line += "-u " + name + " ";
   }
   if (!line.empty()) line = "env " + line;
   for (const auto& [name, value] : env) {
@@ -206,10 +208,12 @@ std::string describe_status(int status) {
                            : fmt::format("it was killed by SIG{}", signal);
 }
 
-Runner Runner::rehearsal() {
-  Runner runner(Console(Verbosity::quiet), true);
-  runner.silent_ = true;
-  return runner;
+void Runner::perform(std::string_view what, const std::function<void()>& action) const {
+  effects_->perform([&] { return "# " + replace_all(std::string(what), "\n", " "); }, action);
+}
+
+void Runner::perform(const std::function<void()>& action) const {
+  effects_->perform([] { return std::string(); }, action);
 }
 
 Outcome Runner::query(const Command& command, const LineHandler& on_out) const {
@@ -217,7 +221,7 @@ Outcome Runner::query(const Command& command, const LineHandler& on_out) const {
   Outcome outcome;
   const Sink keep_out = [&](std::string_view text) { outcome.out += text; };
   const Sink keep_err = [&](std::string_view text) { outcome.err += text; };
-  outcome.status = spawn_and_wait(command, {on_out ? on_out : keep_out, keep_err});
+  outcome.status = spawn_and_wait(variables_, command, {on_out ? on_out : keep_out, keep_err});
   return outcome;
 }
 
@@ -228,20 +232,25 @@ std::string Runner::query_or_throw(const Command& command, std::string_view fail
   return std::move(outcome.out);
 }
 
+bool Runner::skips(const Command& command) const {
+  bool is_skipped = true;
+  effects_->perform([&] { return command.display(); }, [&] { is_skipped = false; });
+  return is_skipped;
+}
+
 bool Runner::announce(const Command& command) const {
-  if (dry_run_) {
-    if (!silent_) Console::result(command.display());
-  } else if (console_.verbose()) {
-    Console::relay("+ " + command.display());
-  }
-  return !dry_run_;
+  if (skips(command)) return false;
+  if (console_.verbose()) Console::relay("+ " + command.display());
+  return true;
 }
 
 int Runner::run(const Command& command, const LineHandler& on_line) const {
   if (!announce(command)) return 0;
-  if (!on_line) return spawn_and_wait(command, {});
+  if (!on_line)
+    return Console::is_diverted() ? run(command, Console::relay)
+                                  : spawn_and_wait(variables_, command, {});
   std::string line;
-  const int status = spawn_and_wait(command, {[&](std::string_view text) {
+  const int status = spawn_and_wait(variables_, command, {[&](std::string_view text) {
                                       for (const char c : text) {
                                         if (c != '\n' && c != '\r') {
                                           line += c;
@@ -255,7 +264,7 @@ int Runner::run(const Command& command, const LineHandler& on_line) const {
 }
 
 int Runner::stream(const Command& command, const LineHandler& on_text) const {
-  return announce(command) ? spawn_and_wait(command, {on_text}) : 0;
+  return announce(command) ? spawn_and_wait(variables_, command, {on_text}) : 0;
 }
 
 void Runner::run_or_throw(const Command& command, std::string_view failure,
@@ -272,16 +281,16 @@ void Runner::run_or_throw(const Command& command, std::string_view failure,
 }
 
 int Runner::attach(const Command& command) const {
-  return announce(command) ? spawn_and_wait(command, {}, Spawn::attached) : 0;
+  return announce(command) ? spawn_and_wait(variables_, command, {}, Spawn::attached) : 0;
 }
 
 int Runner::stand_in_for(const Command& command) const {
-  return announce(command) ? spawn_and_wait(command, {}, Spawn::standing_in) : 0;
+  return announce(command) ? spawn_and_wait(variables_, command, {}, Spawn::standing_in) : 0;
 }
 
 pid_t Runner::start_attached(const Command& command) const {
   announce(command);
-  const Image image(command);
+  const Image image(command, variables_);
   const pid_t pid = fork();
   if (pid < 0) throw file_error("start", command.argv[0]);
   if (pid != 0) return pid;
@@ -295,7 +304,7 @@ pid_t Runner::start_under_subreaper(const Command& command, const File& log,
   announce(command);
   Command wrapped = command;
   wrapped.argv.insert(wrapped.argv.begin(), {"/proc/self/exe", kSubreaperFlag});
-  const Image image(wrapped);
+  const Image image(wrapped, variables_);
   const File nothing = File::open("/dev/null");
   const pid_t pid = fork();
   if (pid < 0) throw file_error("start", command.argv[0]);
@@ -313,7 +322,7 @@ pid_t Runner::start_under_subreaper(const Command& command, const File& log,
 
 void Runner::detach(const Command& command, const File& input, const File& kept) const {
   if (!announce(command)) return;
-  const Image image(command);
+  const Image image(command, variables_);
   const File nothing(open("/dev/null", O_WRONLY | O_CLOEXEC), "/dev/null");
   const pid_t pid = fork();
   if (pid < 0) throw file_error("start", command.argv[0]);
@@ -334,8 +343,10 @@ void Runner::detach(const Command& command, const File& input, const File& kept)
 
 void Runner::clean_up(const Command& command) const {
   try {
-    if (!dry_run_ && announce(command))
-      spawn_and_wait(command, {[](std::string_view) {}}, Spawn::despite_interrupts);
+    perform([&] {
+      announce(command);
+      spawn_and_wait(variables_, command, {[](std::string_view) {}}, Spawn::despite_interrupts);
+    });
   } catch (const std::exception& error) {
     Console::warn(error.what());
   }
@@ -344,65 +355,44 @@ void Runner::clean_up(const Command& command) const {
 void Runner::exec(const Command& command) const {
   if (!announce(command)) return;
   throw_if_interrupted();
-  const Image image(command);
+  const Image image(command, variables_);
   const int number = image.exec();
   throw file_error("run", image.program(), number);
 }
 
 bool Runner::skips(std::string_view action) const {
-  if (dry_run_ && !silent_) Console::result("# " + replace_all(std::string(action), "\n", " "));
-  return dry_run_;
+  bool is_skipped = true;
+  perform(action, [&] { is_skipped = false; });
+  return is_skipped;
 }
 
 void Runner::done(std::string_view line) const {
-  if (!dry_run_) console_.note(line);
+  perform([&] { console_.note(line); });
 }
 
 void Runner::result(std::string_view line) const {
-  if (!dry_run_) Console::result(line);
+  perform([&] { Console::result(line); });
 }
 
 void Runner::write_file(const fs::path& path, std::string_view content) const {
-  if (!dry_run_) update_file(path, content);
+  perform([&] { update_file(path, content); });
 }
 
 void Runner::create_folder(const fs::path& folder) const {
-  if (!dry_run_) fs::create_directories(folder);
+  perform([&] { fs::create_directories(folder); });
 }
 
 void Runner::remove_all(const fs::path& path) const {
-  if (!dry_run_) fs::remove_all(path);
+  perform([&] { fs::remove_all(path); });
 }
 
 std::optional<FileLock> Runner::lock(const fs::path& path) const {
-  if (dry_run_) return std::nullopt;
-  fs::create_directories(path.parent_path());
-  return FileLock(path, console_);
-}
-
-std::string environment_variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return value == nullptr ? "" : value;
-}
-
-Variables current_environment() {
-  Variables variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string text = *entry;
-    variables.emplace(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
-  }
-  return variables;
-}
-
-std::optional<fs::path> find_program(const std::string& name, const std::string& search_path) {
-  for (const std::string& folder : contains(name, "/") ? Strings{"."} : split(search_path, ":")) {
-    const fs::path candidate = fs::path(folder) / name;
-    std::error_code ignored;
-    if (access(candidate.c_str(), X_OK) == 0 && !fs::is_directory(candidate, ignored)) {
-      return candidate.is_absolute() ? candidate : fs::absolute(candidate).lexically_normal();
-    }
-  }
-  return std::nullopt;
+  std::optional<FileLock> held;
+  perform([&] {
+    fs::create_directories(path.parent_path());
+    held.emplace(path, console_);
+  });
+  return held;
 }
 
 }  // namespace jaxstack

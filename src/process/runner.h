@@ -6,14 +6,17 @@
 #include <string>
 #include <string_view>
 
+#include "process/effects.h"
 #include "util/console.h"
 #include "util/file.h"
+#include "util/inherited.h"
 #include "util/lock.h"
 #include "util/text.h"
 
 namespace jaxstack {
 
-using Variables = std::map<std::string, std::string>;
+// The start hook of an environment looks there, where a command has cleared its variables.
+inline constexpr int kKeptDescriptor = 191;
 
 // A process to start.
 struct Command {
@@ -23,6 +26,8 @@ struct Command {
 
   fs::path out = {};  // If set, the file that takes its stdout.
   fs::path in = {};   // If set, the file that is its stdin.
+
+  fs::path kept_open = {};  // If set, a folder that it gets as the descriptor kKeptDescriptor.
 
   // As a line to paste into a shell, which names each secret and does not show it.
   std::string display() const;
@@ -46,15 +51,32 @@ using LineHandler = std::function<void(std::string_view)>;
 // and a daemon that one of them leaves behind is not waited for.
 class Runner {
  public:
-  // By default it follows the -v or -q of this process.
-  explicit Runner(Console console = Console(), bool dry_run = false)
-      : console_(console), dry_run_(dry_run) {}
-
-  // A dry run that prints nothing, for finding out what would fail.
-  static Runner rehearsal();
+  // By default it follows the -v or -q of this process, and gives children its variables.
+  explicit Runner(Console console = Console(),
+                  std::shared_ptr<const Effects> effects = std::make_shared<RealEffects>(),
+                  Inherited variables = Inherited::of_process())
+      : console_(console), effects_(std::move(effects)), variables_(std::move(variables)) {}
+  static Runner rehearsal() {
+    return Runner(Console(Verbosity::quiet), std::make_shared<Rehearsal>());
+  }
 
   const Console& console() const { return console_; }
-  bool dry_run() const { return dry_run_; }
+  const Inherited& variables() const { return variables_; }
+
+  // An effect that a dry run tells of, as in "remove FILE".
+  void perform(std::string_view what, const std::function<void()>& action) const;
+  // One that is not worth a line, or a look at what earlier effects have made.
+  void perform(const std::function<void()>& action) const;
+  // The same for one with a result, of which a dry run assumes this.
+  template <typename T, typename Action>
+  T obtain(T assumed, const Action& action) const {
+    perform([&] { assumed = action(); });
+    return assumed;
+  }
+  // Only for work whose dry run has a plan of its own, since it cannot know what a build will give.
+  bool dry_run() const {
+    return obtain(true, [] { return false; });
+  }
 
   // A command that changes nothing, so a dry run runs it too. Captures both streams.
   // `on_out`, which must not throw, gets its stdout instead, in pieces as they come.
@@ -91,6 +113,8 @@ class Runner {
 
   // True in a dry run, after saying what would have been done.
   bool skips(std::string_view action) const;
+  // The same for a command that the caller will run as a query, though it changes something.
+  bool skips(const Command& command) const;
   // Tells the user what has been done, so a dry run says nothing.
   void done(std::string_view line) const;
   // The same for a result, which goes to stdout.
@@ -107,17 +131,8 @@ class Runner {
   bool announce(const Command& command) const;
 
   Console console_;
-  bool dry_run_;
-  bool silent_ = false;
+  std::shared_ptr<const Effects> effects_;
+  Inherited variables_;
 };
-
-// The variable's value; "" if it is not set.
-std::string environment_variable(const std::string& name);
-// All variables of this process.
-Variables current_environment();
-
-// An absolute path for a program's name or path.
-std::optional<fs::path> find_program(const std::string& name,
-                                     const std::string& search_path = environment_variable("PATH"));
 
 }  // namespace jaxstack

@@ -112,15 +112,16 @@ std::vector<KitChange> update_kit(const Runner& runner, const fs::path& project)
     std::copy_if(originals.begin(), originals.end(), std::inserter(latest, latest.end()), is_bazel);
   }
   std::vector<KitChange> changes = plan_update(runner, project, originals, latest);
-  if (runner.dry_run()) return changes;
-  for (const KitChange& change : changes) {
-    if (change.kind == KitChange::Kind::removed) {
-      fs::remove(project / change.path);
-    } else {
-      write_user_file(project / change.path, change.content);
+  runner.perform([&] {
+    for (const KitChange& change : changes) {
+      if (change.kind == KitChange::Kind::removed) {
+        fs::remove(project / change.path);
+      } else {
+        write_user_file(project / change.path, change.content);
+      }
     }
-  }
-  note_original_kit(project, latest);
+    note_original_kit(project, latest);
+  });
   return changes;
 }
 

@@ -127,7 +127,7 @@ void ensure_checkouts(const Runner& runner, const Workspace& workspace, bool aga
   for (const CloneRequest& request : requests)
     Git(runner, workspace.root).exclude(request.destination);
   for (const CloneRequest& request : requests) {
-    if (!runner.dry_run()) check_checkout(workspace, workspace.recipe.source(request.name));
+    runner.perform([&] { check_checkout(workspace, workspace.recipe.source(request.name)); });
   }
 }
 

@@ -174,10 +174,12 @@ void write_patched_files(const Runner& runner, const fs::path& checkout, const F
   const auto is_folder = [&](const std::string& path) { return fs::is_directory(checkout / path); };
   const bool needs_journal = reuses_names || std::ranges::any_of(journal.written, is_folder) ||
                              !files_in_the_way(checkout, journal.written, {}).empty();
-  if (needs_journal && !paths.empty() && !runner.dry_run()) {
-    for (const std::string& path : paths) check_not_edited(checkout, path, present);
-    begin_journal(checkout, journal, wanted);
-    return follow_journal(checkout, journal);
+  if (needs_journal && !paths.empty()) {
+    return runner.perform("write " + summarize(paths) + " in " + checkout.string(), [&] {
+      for (const std::string& path : paths) check_not_edited(checkout, path, present);
+      begin_journal(checkout, journal, wanted);
+      follow_journal(checkout, journal);
+    });
   }
   Strings written;
   try {

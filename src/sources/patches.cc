@@ -135,9 +135,11 @@ bool PatchSeries::reuses_names(const FileTree& wanted) const {
 }
 
 void PatchSeries::write(const FileTree& wanted) const {
-  if (has_unfinished_patching(checkout_) && !runner_->dry_run())
-    throw Error("patching " + checkout_.string() + " was cut short",
-                "run `jaxstack patches apply`");
+  runner_->perform([&] {
+    if (has_unfinished_patching(checkout_))
+      throw Error("patching " + checkout_.string() + " was cut short",
+                  "run `jaxstack patches apply`");
+  });
   remove_staged_files(*runner_, checkout_, paths());
   write_patched_files(*runner_, checkout_, files_, wanted, reuses_names(wanted));
 }

@@ -175,7 +175,7 @@ void warn_of_dormant_pins(const Runner& runner, const Workspace& workspace, bool
     bool is_new = false;
     workspace.cache(runner).get("dormant-pin-" + source.name, text, [&] {
       // A dry run cannot note that it has told.
-      is_new = !runner.dry_run();
+      runner.perform([&] { is_new = true; });
       return true;
     });
     if (!text.empty() && (is_new || again)) Console::warn(text, pin_disagreement_hint(source));

@@ -87,7 +87,7 @@ void clone_origin(const Runner& runner, const Workspace& planned, const StackOri
         "add --ref VERSION.",
         origin.url, line->backend, line->prefix, line->url));
   }
-  if (!origin.line.prefix.empty() && !runner.dry_run()) check_release_exists(runner, origin);
+  if (!origin.line.prefix.empty()) runner.perform([&] { check_release_exists(runner, origin); });
   clone_all(runner, {{recipe.name, origin.url, origin.ref, planned.root, kReleaseFlag,
                       [&](const fs::path& checkout) { refuse_retired(checkout, recipe); }}});
 }
@@ -97,7 +97,7 @@ void clone_near_release(const Runner& runner, const Workspace& planned,
   const Recipe& recipe = planned.recipe;
   StackOrigin origin = stack_origin(recipe, "", dotted(version_numbers(version)));
   if (contains(version, "dev") ||
-      (!runner.dry_run() && !contains(remote_refs(runner, origin.url), origin.ref)))
+      !runner.obtain(true, [&] { return contains(remote_refs(runner, origin.url), origin.ref); }))
     origin.ref.clear();
   clone_all(runner, {{recipe.name, origin.url, origin.ref, planned.root, "--prebuilt",
                       [&](const fs::path& checkout) { refuse_retired(checkout, recipe); }, true}});

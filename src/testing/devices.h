@@ -33,7 +33,8 @@ struct Devices {
   WorkerSpec everything;  // For the tests that need all GPUs.
 
   // As many workers as the cores, that many bytes of memory and the GPUs' memory allow.
-  static Devices arrange(const DeviceRequest& request, Gpus gpus, int cores, std::uint64_t memory);
+  static Devices arrange(const DeviceRequest& request, Gpus gpus, int cores, std::uint64_t memory,
+                         const Inherited& variables = Inherited(Variables()));
   // The same for the GPUs that this job's variables leave.
   static Devices find(const Runner& runner, const Command& python, DeviceRequest request);
 };

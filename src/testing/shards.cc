@@ -119,7 +119,7 @@ Json describe_code(const ResultLog& log, const PytestSetup& setup) {
 }
 
 std::string tracked_files_digest(const Runner& runner, const fs::path& folder) {
-  if (!find_program("git")) return "";
+  if (!runner.variables().find_program("git")) return "";
   const Outcome tree = runner.query({{"git", "rev-parse", "HEAD:./"}, folder});
   if (!tree.ok()) return "";
   const Outcome changes = runner.query(

@@ -1,11 +1,15 @@
 #include "testing/test_run.h"
 
-#include "testing/gpu_check.h"
+#include <future>
+
+#include "host/gpu_pinning.h"
+#include "testing/devices.h"
 #include "testing/pending_report.h"
 #include "testing/pytest_outputs.h"
 #include "testing/report_files.h"
 #include "testing/shards.h"
 #include "testing/worker_pool.h"
+#include "tools/jax_backend.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
 #include "util/scratch.h"
@@ -15,6 +19,71 @@
 
 namespace jaxstack {
 namespace {
+
+// Starts JAX on each GPU and has it compute, while the workers start. A suite would otherwise pass
+// on the CPU, which JAX falls back to.
+class GpuCheck {
+ public:
+  // It keeps files in `folder`.
+  GpuCheck(const Inherited& variables, const Devices& devices, const Command& python,
+           const fs::path& folder);
+
+  // Waits until JAX is up on each, and throws if it is not. Returns "GPU 0: NVIDIA H100" for each.
+  Strings wait_for_backends() const;
+  // Waits for the end. Says what went wrong on the first GPU that failed; "" if none did.
+  std::string failure() const;
+
+ private:
+  struct Check {
+    int gpu;
+    fs::path early_answer;  // The backend's name, and on a second line the device's.
+    std::shared_future<JaxBackend> result;
+  };
+
+  std::string backend_;
+  std::vector<Check> checks_;
+};
+
+GpuCheck::GpuCheck(const Inherited& variables, const Devices& devices, const Command& python,
+                   const fs::path& folder)
+    : backend_(devices.backend) {
+  for (const Gpu& gpu : devices.gpus) {
+    const fs::path early_answer = folder / fmt::format("gpu-{}", checks_.size());
+    Variables env = pinned_to(variables, backend_, {gpu});
+    env.insert(python.env.begin(), python.env.end());
+    env["JAXSTACK_BACKEND_FILE"] = early_answer;
+    checks_.push_back({gpu.index, early_answer,
+                       std::async(std::launch::async, JaxBackend::start, python.argv[0], env)});
+    // It must have left that GPU before a worker can have it.
+    if (gpu.is_exclusive) checks_.back().result.wait();
+  }
+}
+
+Strings GpuCheck::wait_for_backends() const {
+  Strings descriptions;
+  for (const Check& check : checks_) {
+    while (!fs::exists(check.early_answer) &&
+           check.result.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
+    }
+    const Strings lines = split(read_file_if_present(check.early_answer).value_or(""), "\n");
+    if (lines.size() != 2 || lines[0] != backend_)
+      throw Error("no test was started, since " + failure(), kGpuHint);
+    descriptions.push_back(fmt::format("GPU {}: {}", check.gpu, lines[1]));
+  }
+  return descriptions;
+}
+
+std::string GpuCheck::failure() const {
+  for (const Check& check : checks_) {
+    const JaxBackend& started = check.result.get();
+    if (started.name == backend_ && started.error.empty()) continue;
+    Strings lines = {started.error.empty() ? "it runs on `" + started.name + "`" : started.error};
+    append(lines, started.messages);
+    return fmt::format("JAX does not run on GPU {} with {}: {}", check.gpu, backend_,
+                       join(lines, "\n  "));
+  }
+  return "";
+}
 
 // What --last-failed is to run; nothing stands for everything.
 Failures choose_last_failures(const Console& console, const KnownFailures& known,
@@ -44,7 +113,7 @@ Failures choose_last_failures(const Console& console, const KnownFailures& known
 // The tests' variables whose names match, as digests.
 Variables digests_of_variables(const TestRequest& request, const Strings& patterns) {
   Variables variables = request.python.env;
-  variables.merge(current_environment());
+  variables.insert(request.inherited.all().begin(), request.inherited.all().end());
   std::erase_if(variables, [&](const auto& entry) { return !matches_any(patterns, entry.first); });
   for (auto& entry : variables) entry.second = sha256(entry.second);
   return variables;
@@ -213,7 +282,7 @@ TestSession make_session(const Runner& runner, const TestRequest& request, const
 
 // Shards must agree on the order of a set too.
 std::string hash_seed(const TestRequest& request, const ResultLog& log) {
-  const std::string given = environment_variable("PYTHONHASHSEED");
+  const std::string given = request.inherited.get("PYTHONHASHSEED");
   if (!given.empty() && given != "random") return "";
   return request.selection.shard.count > 1 ? "1" : std::to_string(log.seed());
 }
@@ -232,10 +301,10 @@ Json describe_run(const TestRequest& request, const Devices& devices) {
 }  // namespace
 
 TestReport run_tests(const Runner& runner, TestRequest request) {
-  if (!runner.dry_run()) {
+  runner.perform([&] {
     make_ignored_folder(request.known_failures);
     make_ignored_folder(request.folder);
-  }
+  });
   const auto lock = runner.lock(request.folder / "workers/lock");
   const KnownFailures known(request.known_failures, runner.console());
   // A resumed run goes by the list that it started with.
@@ -261,7 +330,7 @@ TestReport run_tests(const Runner& runner, TestRequest request) {
   log.on_failure(
       [&](const TestResult& failure) { known.add(failure, session.collected, report.run); });
   PendingReport pending(request.folder, request.junit);
-  const GpuCheck gpu_check(devices, request.python, session.scratch);
+  const GpuCheck gpu_check(runner.variables(), devices, request.python, session.scratch);
   std::string tracked_files;
   const auto replace_old_run = [&] {
     if (request.last_failed) started_with.save(due);

@@ -10,6 +10,7 @@ namespace jaxstack {
 
 // All that `jaxstack test` was asked for.
 struct TestRequest {
+  Inherited inherited = Inherited::of_process();
   Command python;  // With the folder and the variables of the tests.
   Strings pytest_arguments;
   Selection selection;

@@ -19,7 +19,7 @@ Command pytest_command(const TestSession& session, Json settings) {
                    {"run_id", run_id(session)},
                    {"keeps_jax_on_cpu", session.keeps_jax_on_cpu}});
   // These come from an outer xdist, or have JAX's conftest.py move a worker to another GPU.
-  for (const auto& entry : current_environment()) {
+  for (const auto& entry : session.runner.variables().all()) {
     if (matches_any({"PYTEST_XDIST_WORKER*", "PYTEST_XDIST_TESTRUNUID", "JAX_ENABLE_CUDA_XDIST",
                      "JAX_ENABLE_ROCM_XDIST"},
                     entry.first))

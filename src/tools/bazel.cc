@@ -76,7 +76,7 @@ void call_bazel(const Runner& runner, BazelCommand bazel, const fs::path& out) {
   const Console& console = runner.console();
   if (!console.verbose()) append(bazel.options, {"--ui_event_filters=-info", "--show_result=0"});
   // Its messages come through a pipe, so it cannot see the terminal. The user's options follow.
-  if (console.interactive() && environment_variable("TERM") != "dumb") {
+  if (console.interactive() && runner.variables().get("TERM") != "dumb") {
     bazel.options.insert(bazel.options.begin(),
                          {"--curses=yes", Console::colored(2) ? "--color=yes" : "--color=no"});
   }

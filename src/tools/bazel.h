@@ -25,13 +25,15 @@ struct BazelCommand {
   // Whether MODULE.bazel.lock is put back after Bazel has written to it.
   bool keeps_lock_file = false;
 
+  Inherited inherited = Inherited::of_process();  // What `env` is set on top of.
+
   Command command() const;
   bool operator==(const BazelCommand&) const = default;
 };
 
 // The value that Bazel gets for a variable.
 inline std::string environment_value(const BazelCommand& bazel, const std::string& name) {
-  return bazel.env.contains(name) ? bazel.env.at(name) : environment_variable(name);
+  return bazel.env.contains(name) ? bazel.env.at(name) : bazel.inherited.get(name);
 }
 
 inline constexpr const char* kBazelLockFile = "MODULE.bazel.lock";

@@ -90,7 +90,9 @@ void fill(const Runner& runner, const CloneRequest& request, const fs::path& sta
   const Git git(runner, staged);
   std::string ref = request.ref.empty() ? "HEAD" : request.ref;
   // A commit or a pull request's head may be on no branch.
-  if (!runner.dry_run() && git.resolve("origin/" + ref).empty() && git.resolve(ref).empty()) {
+  if (runner.obtain(false, [&] {
+        return git.resolve("origin/" + ref).empty() && git.resolve(ref).empty();
+      })) {
     run(staged, {"fetch", "--progress", "--", "origin", ref},
         "name another ref with " + request.ref_hint);
     ref = "FETCH_HEAD";
@@ -128,7 +130,7 @@ void clone_all(const Runner& runner, const std::vector<CloneRequest>& requests) 
   for (const CloneRequest& request : requests) {
     if (request.ref.starts_with('-'))
       throw usage_error(request.ref + " is not a ref", "name one with " + request.ref_hint);
-    if (!runner.dry_run()) check_ref(runner, request);
+    runner.perform([&] { check_ref(runner, request); });
   }
   CloneProgress progress(runner.console());
   std::vector<std::future<void>> clones;
@@ -155,7 +157,7 @@ std::string fetch_commit(const Runner& runner, const std::string& name, const fs
     runner.done(fmt::format("Fetching {} from {}", short_commit(commit), remote));
     if (runner.run(git.command({"fetch", "--no-auto-gc", "--", remote, commit}),
                    [&](std::string_view line) { messages.emplace_back(line); }) == 0)
-      return runner.dry_run() ? "" : git.resolve("FETCH_HEAD");
+      return runner.obtain(std::string(), [&] { return git.resolve("FETCH_HEAD"); });
   }
   if (remotes.empty()) messages.emplace_back("it is not there, and the checkout has no remote");
   throw Error(

@@ -14,11 +14,11 @@ namespace {
 
 // An image keeps its labels, its variables and, in its history, its build arguments. Only those
 // that name a proxy are left out of that.
-void refuse_secrets_in_image(const Strings& arguments) {
+void refuse_secrets_in_image(const Inherited& variables, const Strings& arguments) {
   for (const char* flag : {"build-arg", "label", "env", "annotation"}) {
     for (const std::string& given : option_values(arguments, flag)) {
       const std::string name = given.substr(0, given.find('='));
-      const std::string pair = name == given ? name + "=" + environment_variable(name) : given;
+      const std::string pair = name == given ? name + "=" + variables.get(name) : given;
       const std::vector<Secret> secrets = find_secrets({pair});
       if (matches_any({"http*_proxy", "ftp_proxy", "all_proxy"}, lower(name)) ||
           std::none_of(secrets.begin(), secrets.end(),
@@ -43,22 +43,22 @@ ContainerEngine::ContainerEngine(const Runner& runner, const std::string& choice
     if (answers_) return;
     problems.push_back(fmt::format("{}: {}", program, problem));
   }
-  if (runner.dry_run()) {
-    program_ = programs[0];
-    is_podman_ = program_ == "podman";
-    is_rootless_ = is_podman_ && getuid() != 0;
-    return;
-  }
-  const bool is_denied = contains(lower(join(problems, "")), "permission denied");
-  throw Error("no container engine works here:\n  " + join(problems, "\n  "),
-              is_denied ? "run `sudo usermod -aG docker $USER` and log in again, or install "
-                          "podman, which needs no socket"
-                        : "install docker or podman, or start Docker's daemon");
+  runner.perform([&] {
+    const bool is_denied = contains(lower(join(problems, "")), "permission denied");
+    throw Error("no container engine works here:\n  " + join(problems, "\n  "),
+                is_denied ? "run `sudo usermod -aG docker $USER` and log in again, or install "
+                            "podman, which needs no socket"
+                          : "install docker or podman, or start Docker's daemon");
+  });
+  // A dry run shows the commands all the same.
+  program_ = programs[0];
+  is_podman_ = program_ == "podman";
+  is_rootless_ = is_podman_ && getuid() != 0;
 }
 
 // Returns what is wrong with it.
 std::string ContainerEngine::probe(const std::string& program) {
-  if (!find_program(program)) return "it is not on PATH";
+  if (!runner_.variables().find_program(program)) return "it is not on PATH";
   const Outcome outcome = runner_.query({{program, "info", "--format", "{{json .}}"}});
   Json info = Json::parse(outcome.out, nullptr, false);
   // Some docker clients end with 0 and put the daemon's absence here.
@@ -134,7 +134,7 @@ ContainerImage ContainerEngine::build(const ImageBuild& request) const {
   }
   append(arguments, request.options);
   append(arguments, build_options_);
-  refuse_secrets_in_image(arguments);
+  refuse_secrets_in_image(runner_.variables(), arguments);
   arguments.push_back(request.context);
   runner_.console().note("Building an image from " + request.dockerfile.string());
   const std::string hint =
@@ -144,8 +144,8 @@ ContainerImage ContainerEngine::build(const ImageBuild& request) const {
   } else if (runner_.run(command(arguments)) != 0) {
     throw Error(fmt::format("{} could not build {}", program_, request.dockerfile.string()), hint);
   }
-  return runner_.dry_run() ? ContainerImage{request.tag}
-                           : find_image(request.tag).value_or(ContainerImage{request.tag});
+  return runner_.obtain(std::optional<ContainerImage>(), [&] { return find_image(request.tag); })
+      .value_or(ContainerImage{request.tag});
 }
 
 void check_image_name(const std::string& name) {

@@ -75,15 +75,17 @@ std::string Git::blob(const GitEntry& entry) const {
 
 void Git::exclude(const fs::path& path) const {
   const std::string below = relative_inside(path, directory_);
-  if (runner_.dry_run() || !fs::exists(directory_ / ".git") || below.starts_with('/') ||
+  if (!fs::exists(directory_ / ".git") || below.starts_with('/') ||
       query({"check-ignore", "--quiet", "--no-index", "--", below}).status != 1) {
     return;
   }
   const fs::path file = directory_ / trim(output({"rev-parse", "--git-path", "info/exclude"}));
   const std::string before = read_file_if_present(file).value_or("");
-  write_user_file(
-      file, fmt::format("{}{}/{}\n", before, before.empty() || before.ends_with('\n') ? "" : "\n",
-                        escape_pattern(below)));
+  runner_.perform([&] {
+    write_user_file(
+        file, fmt::format("{}{}/{}\n", before, before.empty() || before.ends_with('\n') ? "" : "\n",
+                          escape_pattern(below)));
+  });
 }
 
 std::optional<fs::path> Git::top_level() const {

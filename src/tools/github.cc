@@ -37,7 +37,7 @@ std::optional<RepositoryName> RepositoryName::of_url(const std::string& url) {
 
 GitHub::Reply GitHub::send_once(const std::string& method, const std::string& path,
                                 const Json& body) const {
-  if (!find_program("gh"))
+  if (!runner_.variables().find_program("gh"))
     throw usage_error("gh is not on PATH", "install GitHub's command-line tool, or pass --no-pr");
   const ScratchFolder scratch;
   Strings argv = {

@@ -4,7 +4,7 @@ namespace jaxstack {
 
 Installer::Installer(const Runner& runner, const std::string& choice, fs::path environment)
     : runner_(runner),
-      uv_(choice == "pip" ? std::nullopt : find_program("uv")),
+      uv_(choice == "pip" ? std::nullopt : runner.variables().find_program("uv")),
       environment_(std::move(environment)) {
   if (choice == "uv" && !uv_) {
     throw usage_error("`python.installer` is \"uv\", but uv is not on PATH",

@@ -30,14 +30,14 @@ Python python_of(const fs::path& executable, const Json& description) {
 
 }  // namespace
 
-fs::path choose_python(const std::string& name) {
-  const std::string active = environment_variable("VIRTUAL_ENV");
+fs::path choose_python(const Inherited& variables, const std::string& name) {
+  const std::string active = variables.get("VIRTUAL_ENV");
   const std::string named = name.starts_with('~') ? resolve_path("/", name).string() : name;
   Strings candidates = {named + "/bin/python", named};
   if (name.empty())
     candidates = {active.empty() ? "python" : active + "/bin/python", "python", "python3"};
   for (const std::string& candidate : candidates) {
-    if (const std::optional<fs::path> found = find_program(candidate)) return *found;
+    if (const std::optional<fs::path> found = variables.find_program(candidate)) return *found;
   }
   throw usage_error(
       name.empty() ? "there is no Python on PATH" : fmt::format("there is no Python at `{}`", name),

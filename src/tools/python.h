@@ -10,7 +10,7 @@ namespace jaxstack {
 
 // The interpreter of this name, path or environment folder. Without one, that of the active
 // environment, else the first on PATH.
-fs::path choose_python(const std::string& name);
+fs::path choose_python(const Inherited& variables, const std::string& name);
 
 // How one of the scripts in runtime/python ended. Its answer is null if it gave none.
 struct ScriptResult {

@@ -115,7 +115,6 @@ Strings obstacles_to(const Trees& trees, const CheckoutMove& move) {
 }
 
 void CheckoutMove::carry_out(const Runner& runner, const Workspace& workspace) const {
-  if (runner.dry_run()) return;
   const Trees trees(runner, checkout);
   // Unlike a checkout of single files, this fetches all that a blobless clone lacks at once.
   trees.history().run({"diff", "--shortstat", "--no-renames", "--no-ext-diff", before, after});

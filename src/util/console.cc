@@ -6,8 +6,10 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 
 #include "util/file.h"
+#include "util/inherited.h"
 #include "util/secrets.h"
 #include "util/text.h"
 
@@ -17,6 +19,8 @@ namespace {
 // The streams belong to the whole process, so this state does too.
 std::atomic<Verbosity> process_verbosity = Verbosity::normal;
 std::atomic<int> stdout_errno = 0;
+std::recursive_mutex diversion_mutex;
+std::function<void(std::string_view)> diversion;
 
 std::string paint(int descriptor, Style style, std::string_view text) {
   if (!Console::colored(descriptor)) return std::string(text);
@@ -25,6 +29,8 @@ std::string paint(int descriptor, Style style, std::string_view text) {
 
 // One write per line keeps the lines of several threads whole.
 void put_line(std::FILE* stream, std::string_view line) {
+  if (const std::lock_guard lock(diversion_mutex); diversion && stream == stderr)
+    return diversion(line);
   const std::string text = hide_secrets(line) + "\n";
   const bool taken = std::fwrite(text.data(), 1, text.size(), stream) == text.size();
   if ((std::fflush(stream) != 0 || !taken) && stream == stdout) stdout_errno = errno;
@@ -51,13 +57,29 @@ void Console::reserve_standard_streams() {
   }
 }
 
-bool Console::interactive() const { return !quiet() && isatty(STDERR_FILENO) != 0; }
+Console::Diversion::Diversion(std::function<void(std::string_view)> take) {
+  const std::lock_guard lock(diversion_mutex);
+  diversion = std::move(take);
+}
+
+Console::Diversion::~Diversion() {
+  const std::lock_guard lock(diversion_mutex);
+  diversion = nullptr;
+}
+
+bool Console::is_diverted() {
+  const std::lock_guard lock(diversion_mutex);
+  return static_cast<bool>(diversion);
+}
+
+bool Console::interactive() const {
+  return !quiet() && !is_diverted() && isatty(STDERR_FILENO) != 0;
+}
 
 bool Console::colored(int descriptor) {
-  const char* no_color = std::getenv("NO_COLOR");
-  const char* terminal = std::getenv("TERM");
-  return isatty(descriptor) != 0 && (no_color == nullptr || *no_color == 0) &&
-         (terminal == nullptr || std::string_view(terminal) != "dumb");
+  const Inherited& variables = Inherited::of_process();
+  return isatty(descriptor) != 0 && !is_diverted() && variables.get("NO_COLOR").empty() &&
+         variables.get("TERM") != "dumb";
 }
 
 void Console::result(std::string_view line) { put_line(stdout, line); }
@@ -81,7 +103,8 @@ void Console::note(std::string_view line) const {
 }
 
 void Console::transient(std::string_view line) const {
-  if (interactive()) std::fprintf(stderr, "\r%.79s\x1b[K", hide_secrets(line).c_str());
+  if (!quiet() && isatty(STDERR_FILENO) != 0)
+    std::fprintf(stderr, "\r%.79s\x1b[K", hide_secrets(line).c_str());
 }
 
 void Console::warn(std::string_view message, std::string_view hint) {

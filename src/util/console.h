@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,15 @@ class Console {
   static void set_process_verbosity(Verbosity verbosity);
   // Occupies any of the three standard descriptors that is closed, so that no file takes its place.
   static void reserve_standard_streams();
+
+  // While one lives, what would go to stderr goes to its function instead, a line at a time.
+  struct Diversion {
+    explicit Diversion(std::function<void(std::string_view)> take);
+    Diversion(const Diversion&) = delete;
+    Diversion& operator=(const Diversion&) = delete;
+    ~Diversion();
+  };
+  static bool is_diverted();
 
   bool quiet() const { return verbosity_ == Verbosity::quiet; }
   bool verbose() const { return verbosity_ == Verbosity::verbose; }

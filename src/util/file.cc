@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <linux/fs.h>
+#include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
@@ -12,15 +13,58 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
+#include <optional>
+#include <string>
 #include <system_error>
 
+#include "util/inherited.h"
 #include "util/interrupt.h"
 #include "util/text.h"
-#include "util/users.h"
 
 namespace jaxstack {
 namespace {
+
+// `getpwnam` loads libraries, which a static program cannot, so the system's own program asks.
+std::string ask_getent(std::string user) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return "";
+  const File reader(ends[0], "a pipe");
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  Strings words = {"getent", "passwd", "--", std::move(user)};
+  std::array<char*, 5> argv = {words[0].data(), words[1].data(), words[2].data(), words[3].data()};
+  pid_t child = 0;
+  const bool has_started =
+      posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ) == 0;
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+  std::string answer;
+  std::array<char, 4096> piece{};
+  for (ssize_t count = 0; (count = read(ends[0], piece.data(), piece.size())) > 0;)
+    answer.append(piece.data(), static_cast<std::size_t>(count));
+  if (has_started) waitpid(child, nullptr, 0);
+  return answer;
+}
+
+// Lines are NAME:PASSWORD:NUMBER:GROUP:COMMENT:HOME:SHELL.
+std::optional<fs::path> home_in(const std::string& entries, const std::string& user) {
+  for (const std::string& line : split(entries, "\n")) {
+    const Strings fields = split(replace_all(line, ":", ":\x01"), ":");
+    if (fields.size() == 7 && (fields[0] == user || fields[2].substr(1) == user) &&
+        fields[5].substr(1).starts_with('/'))
+      return fields[5].substr(1);
+  }
+  return std::nullopt;
+}
+
+// The home folder of the user with this name or number, also where LDAP or NIS keeps the users.
+std::optional<fs::path> home_of_user(const std::string& user) {
+  if (auto local = home_in(read_file_if_present("/etc/passwd").value_or(""), user)) return local;
+  return home_in(ask_getent(user), user);
+}
 
 // Stands for `~` where there is no home folder. Not even root can create it.
 constexpr std::string_view kNoHome = "/dev/null/no-home-folder";
@@ -50,10 +94,9 @@ void close_in_background(File file, int advice = POSIX_FADV_NORMAL) {
 }
 
 fs::path xdg_folder(const char* variable, const char* otherwise) {
-  const char* folder = std::getenv(variable);
+  const std::string folder = Inherited::of_process().get(variable);
   // The XDG specification has a relative path ignored.
-  const bool is_set =
-      folder != nullptr && (*folder == '/' || std::string_view(folder).starts_with("~/"));
+  const bool is_set = folder.starts_with('/') || folder.starts_with("~/");
   return resolve_path("/", is_set ? folder : otherwise) / "jaxstack";
 }
 
@@ -225,7 +268,7 @@ std::vector<fs::path> glob_paths(const std::string& pattern) {
 }
 
 std::optional<fs::path> home_folder() {
-  if (const char* home = std::getenv("HOME"); home != nullptr && *home == '/') return home;
+  if (std::string home = Inherited::of_process().get("HOME"); home.starts_with('/')) return home;
   return home_of_user(std::to_string(getuid()));
 }
 

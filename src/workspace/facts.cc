@@ -62,7 +62,7 @@ std::string Facts::compute(const std::string& name) {
   if (name == "python") return python_.executable;
   if (name == "python_version") return python_.version;
   if (name == "backend") return settings.backend;
-  if (name == "purpose") return HostOrContainer::current().is_release() ? "release" : "development";
+  if (name == "purpose") return workspace_.settings.place.is_release() ? "release" : "development";
   if (name == "bazel_version") return wanted_bazel_version(workspace_.bazel_workspace());
   if (name == "commit") return Git(Runner(), workspace_.root).resolve("HEAD");
   if (name == "version_suffix") return trim(text("dist.version_suffix"));
@@ -108,12 +108,13 @@ void Facts::keep(const std::string& key, Setting detected) {
 std::string Facts::clang() {
   const std::string key = "compiler.clang";
   // Upstream's release script looks only there, whatever its image has on PATH.
-  if (HostOrContainer::current().is_release() && !values_.at(key).origin.is_for_this_command() &&
+  if (workspace_.settings.place.is_release() && !values_.at(key).origin.is_for_this_command() &&
       values_.at(key).origin.kind != Origin::Kind::variable) {
     if (const std::optional<fs::path> upstreams = find_clang("")) return *upstreams;
   }
   if (const std::optional<fs::path> set =
-          text(key).empty() ? std::nullopt : find_program(text(key))) {
+          text(key).empty() ? std::nullopt
+                            : workspace_.settings.variables.find_program(text(key))) {
     return fs::canonical(*set);
   }
   if (runner_ == nullptr) return text(key);
@@ -121,7 +122,7 @@ std::string Facts::clang() {
     throw needs_setting(
         fmt::format("{}: there is no Clang at {}", values_.at(key).origin, text(key)), key, "PATH");
   }
-  const std::optional<fs::path> found = find_clang(environment_variable("PATH"));
+  const std::optional<fs::path> found = find_clang(workspace_.settings.variables.get("PATH"));
   if (!found) throw needs_setting("cannot find Clang on PATH or in /usr/lib/llvm-*", key, "PATH");
   keep(key, {found->string(), {Origin::Kind::detected}});
   return *found;
@@ -132,7 +133,7 @@ std::string Facts::rocm_path() {
   if (runner_ == nullptr) return rocm_root(text(key));
   std::string origin = values_.at(key).origin.text();
   std::optional<fs::path> root = text(key);
-  if (const std::string variable = environment_variable("ROCM_PATH");
+  if (const std::string variable = workspace_.settings.variables.get("ROCM_PATH");
       !is_chosen(key) && !variable.empty()) {
     root = resolve_path(fs::current_path(), variable);
     origin = "ROCM_PATH";
@@ -140,7 +141,7 @@ std::string Facts::rocm_path() {
     // One installed into this environment is the one that its Python will load.
     root = find_pip_rocm(*runner_, python_.executable.parent_path());
     if (!root) root = find_system_rocm();
-    if (!root) root = find_pip_rocm(*runner_, environment_variable("PATH"));
+    if (!root) root = find_pip_rocm(*runner_, workspace_.settings.variables.get("PATH"));
     origin = "rocm-sdk";
   }
   // Given none, XLA downloads the ROCm whose headers it needs.

@@ -79,7 +79,13 @@ std::optional<fs::path> Workspace::find_root(const fs::path& start) {
   return std::nullopt;
 }
 
-Workspace Workspace::find(const fs::path& start, const SettingValues& flags) {
+Workspace Workspace::with(SettingValues flags) const {
+  flags.insert(settings.flags.begin(), settings.flags.end());
+  return find(root, flags, settings.variables);
+}
+
+Workspace Workspace::find(const fs::path& start, const SettingValues& flags,
+                          const Inherited& variables) {
   const std::optional<fs::path> root = find_root(start);
   if (!root) {
     throw usage_error(fmt::format("there is no jaxstack.toml in {} or above it", start.string()),
@@ -87,7 +93,7 @@ Workspace Workspace::find(const fs::path& start, const SettingValues& flags) {
                       "`jaxstack new DIR` or "
                       "`jaxstack develop --stack NAME`");
   }
-  const SettingLayers layers(*root, flags);
+  const SettingLayers layers(*root, flags, variables);
   std::string stack = layers.stack();
   Recipe recipe = load_recipe(*root, stack, !layers.mention_prebuilt());
   Settings settings = layers.resolve(recipe, stack);
@@ -111,7 +117,8 @@ std::optional<FileLock> Workspace::lock(const Runner& runner) const {
 void Workspace::keep_detected(const Runner& runner, const SettingValues& values) const {
   for (const auto& [key, setting] : values)
     runner.console().note(fmt::format("Detected {} = {}", key, setting.as_toml()));
-  if (!values.empty() && !runner.dry_run()) store_settings(detected_settings_path(root), values);
+  if (!values.empty())
+    runner.perform([&] { store_settings(detected_settings_path(state()), values); });
 }
 
 fs::path Workspace::rescue(const File& file, const std::string& sha256,
@@ -127,23 +134,23 @@ fs::path Workspace::rescue(const File& file, const std::string& sha256,
 
 void Workspace::store(const Runner& runner, const SettingValues& values) const {
   for (const auto& [key, setting] : values) {
-    runner.skips(
-        fmt::format("set {} = {} in {}", key, setting.as_toml(), settings_file().string()));
-  }
-  if (runner.dry_run()) return;
-  for (const auto& [key, setting] : values) {
+    if (runner.skips(
+            fmt::format("set {} = {} in {}", key, setting.as_toml(), settings_file().string())))
+      continue;
     const std::vector<Secret> secrets = secrets_of(key, setting);
     if (std::any_of(secrets.begin(), secrets.end(), [](const Secret& s) { return s.is_certain; })) {
       Console::warn(fmt::format("`{}` holds a secret, which is now in jaxstack.toml", key),
                     fmt::format("if that file is shared, set {} instead", variable_for(key)));
     }
   }
-  if (!fs::exists(settings_file())) {
-    write_user_file(settings_file(), embedded_folder("templates").at("jaxstack.toml"));
-    // It has no place in somebody else's repository.
-    if (!recipe.markers.empty()) Git(runner, root).exclude(settings_file());
-  }
-  store_settings(settings_file(), values);
+  runner.perform([&] {
+    if (!fs::exists(settings_file())) {
+      write_user_file(settings_file(), embedded_folder("templates").at("jaxstack.toml"));
+      // It has no place in somebody else's repository.
+      if (!recipe.markers.empty()) Git(runner, root).exclude(settings_file());
+    }
+    store_settings(settings_file(), values);
+  });
 }
 
 fs::path Workspace::bazel_workspace(const WheelRecipe& wheel) const {

@@ -11,24 +11,26 @@
 
 namespace jaxstack {
 
-// A folder with jaxstack.toml: its settings, its recipe, and where its state is.
+// A folder with jaxstack.toml, and the whole configuration of a command in it. It never changes:
+// other settings make another one.
 struct Workspace {
-  fs::path root;
-  Recipe recipe;
-  Settings settings;
+  const fs::path root;
+  const Recipe recipe;
+  const Settings settings;
 
   // The nearest one at or above `start`. A stack.toml alone, or a checkout of a built-in
   // stack, also makes one.
-  static Workspace find(const fs::path& start, const SettingValues& flags = {});
+  static Workspace find(const fs::path& start, const SettingValues& flags = {},
+                        const Inherited& variables = Inherited::of_process());
+  // The same one, with these flags over its own.
+  Workspace with(SettingValues flags) const;
   static std::optional<fs::path> find_root(const fs::path& start);
 
   fs::path settings_file() const { return root / "jaxstack.toml"; }
-  fs::path state() const { return HostOrContainer::current().state(root); }
+  fs::path state() const { return settings.place.state(root); }
   // For files that hold secrets while a command runs. Taking the lock empties it.
   fs::path private_folder() const { return state() / "private"; }
-  fs::path dist() const {
-    return (HostOrContainer::current().is_release() ? state() : root) / "dist";
-  }
+  fs::path dist() const { return (settings.place.is_release() ? state() : root) / "dist"; }
   fs::path wheelhouse() const { return root / "wheelhouse"; }
   fs::path bazel_workspace() const { return resolve_path(root, recipe.bazel_workspace); }
 
@@ -38,7 +40,9 @@ struct Workspace {
   // Taken by everything that changes the workspace or its environment. A dry run takes none.
   std::optional<FileLock> lock(const Runner& runner) const;
   // Answers that are slow to get. Keeping new ones needs the lock, and a dry run keeps none.
-  AnswerCache cache(const Runner& runner) const { return {state() / "cache", !runner.dry_run()}; }
+  AnswerCache cache(const Runner& runner) const {
+    return {state() / "cache", runner.obtain(false, [] { return true; })};
+  }
   AnswerCache read_only_cache() const { return {state() / "cache", false}; }
 
   // Keeps what has been detected, so that another terminal builds the same. Needs the lock.

@@ -44,7 +44,8 @@ def test_the_wheel_stays_current_and_its_next_edit_is_patched(mini):
     assert mini.state() == "current"
     mini.set(source=2)
     assert mini.actions() == {"mini": "patched"}
-    assert (mini.state(), mini.running()["source"], old.exists()) == ("current", 2, False)
+    assert (mini.state(), mini.running()["source"]) == ("current", 2)
+    assert json.loads(mini.receipt("mini").read_text())["version"] > 1
 
 
 def test_a_saved_build_can_be_switched_to(mini):

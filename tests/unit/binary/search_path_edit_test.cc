@@ -13,7 +13,7 @@ class SearchPathEdit : public testing::TestWithParam<const char*> {
  protected:
   void SetUp() override {
     const std::string linker = std::string("ld.") + GetParam();
-    if (!find_program(linker)) GTEST_SKIP() << "needs " << linker;
+    if (!Inherited::of_process().find_program(linker)) GTEST_SKIP() << "needs " << linker;
   }
 
   fs::path link(const Strings& flags, const std::string& extra = "") const {

@@ -37,8 +37,8 @@ class EditedLibrary : public testing::Test {
     runner.query_or_throw({arguments, top.path()}, "the link failed");
     job.outputs = {top.path(), wall_clock()};
     job.step.output = "lib.so";
-    job.action = {arguments, {{"PATH", environment_variable("PATH")}}};
-    if (const std::string path = environment_variable("COMPILER_PATH"); !path.empty())
+    job.action = {arguments, {{"PATH", Inherited::of_process().get("PATH")}}};
+    if (const std::string path = Inherited::of_process().get("COMPILER_PATH"); !path.empty())
       job.action.env["COMPILER_PATH"] = path;
     job.folder = top / "kept";
     job.is_optimized = false;
@@ -162,7 +162,7 @@ TEST_F(Graft, ANewInlineVariableIsExportedIfALinkWouldExportIt) {
   for (const auto& [option, result] : {std::pair("-Wl,--hash-style=gnu", "graft 1"),
                                        {"-Wl,--version-script=named.lds", "graft 1"},
                                        {"-Wl,--version-script=listed.lds", "graft 0"}}) {
-    build({id + "EXPORT int run() { return 5; }"}, {option});
+    build({id + R"(EXPORT int run() { return dlsym(nullptr, "run") ? 5 : 6; })"}, {option});
     EXPECT_EQ(edit(user), result) << option;
   }
 }

@@ -104,7 +104,8 @@ TEST(Declarations, CountOnlyIfAHeadersTemplateCouldUseThem) {
   for (const char* own :
        {"namespace { int describe(Foo) { return 2; } }", "int known(int a) { return describe(a); }",
         "int A::describe() {}", "int member() {} int other(Foo) {}", "bool operator<(A a, A b) {}",
-        "struct Own : Base<int> { int describe(); };", "int x = describe(1);"})
+        "struct Own : Base<int> { int describe(); };", "int x = describe(1);",
+        "extern \"C\" __attribute__((describe(1))) int f() {}", "[[a::describe(1)]] int f();"})
     EXPECT_FALSE(may_change_templates(own, headers)) << own;
 }
 
@@ -128,7 +129,7 @@ class Header : public testing::TestWithParam<const char*> {
     return {top.path(),
             source,
             {{"./cc", "-O2", "-ffunction-sections", "-fdata-sections", "-iquote", "."},
-             {{"PATH", environment_variable("PATH")}}}};
+             {{"PATH", Inherited::of_process().get("PATH")}}}};
   }
 
   // Compiles the text, and then prepares. "quick" if a header gave the object, which must be the

@@ -27,7 +27,8 @@ TEST(Imports, AScriptFindsTheCopyBesideIt) {
   write_file(top / "scripts/run.py", "");
   write_file(top / "site/run.py", "");
   fs::create_symlink(top / "scripts/run.py", top / "link.py");
-  const Python python = {find_program("python3").value_or(""), "", top / "site"};
+  const Python python = {Inherited::of_process().find_program("python3").value_or(""), "",
+                         top / "site"};
   const auto verdict = [&](const fs::path& script) {
     return find_shadowed(python, {{"w", {"pkg/__init__.py"}}},
                          {{ProgramStart::Kind::script, top / "site/run.py"},

@@ -103,7 +103,8 @@ TEST(StoredFormats, Versions2And3OfAReceiptOpenAloneAndInASavedBuild) {
     EXPECT_EQ(BuildStore(workspace).load("one").wheels.at("w").receipt, opened);
     EXPECT_EQ(opened.provenance.is_published(), receipt == published);
     const Json again = Json(opened).flatten();
-    const Json before = receipt.flatten();
+    Json before = receipt.flatten();
+    before.erase("/names_repositories");  // It only marks the version.
     for (const auto& [key, value] : before.items())
       EXPECT_EQ(again.value(key, receipt["version"]), value) << key;
   }

@@ -58,7 +58,7 @@ TEST(Process, TheDisplayedLineDoesTheSameInAShell) {
 TEST(Process, ADryRunStartsNothing) {
   const TempFolder folder;
   testing::internal::CaptureStdout();
-  Runner(Console(), true).run({{"touch", folder / "made"}});
+  Runner(Console(), std::make_shared<DryRun>()).run({{"touch", folder / "made"}});
   EXPECT_THAT(testing::internal::GetCapturedStdout(), HasSubstr("touch '"));
   EXPECT_FALSE(fs::exists(folder / "made"));
 }

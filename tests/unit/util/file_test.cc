@@ -23,7 +23,7 @@ TEST(File, EndlessInputIsRefused) {
 
 TEST(File, PathsResolveAndShorten) {
   EXPECT_EQ(resolve_path("/a/b", "../c/"), "/a/c");
-  EXPECT_EQ(resolve_path("/a", "~/x"), fs::path(environment_variable("HOME")) / "x");
+  EXPECT_EQ(resolve_path("/a", "~/x"), fs::path(Inherited::of_process().get("HOME")) / "x");
   EXPECT_EQ(relative_inside("/a/b/c", "/a"), "b/c");
   EXPECT_EQ(relative_inside("/ab", "/a"), "/ab");
 }
