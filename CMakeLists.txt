@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(jaxstack VERSION 0.1.0 LANGUAGES CXX
+project(jaxstack VERSION 0.3.0 LANGUAGES CXX
         DESCRIPTION "The edit loop for JAX, XLA and their GPU plugins")
 
 option(JAXSTACK_TESTS "Build the unit tests" OFF)

@@ -16,7 +16,7 @@ jobs:
   # Another release of clang-format would ask for another layout, so this runs on Debian 12.
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     container:
       image: debian:12
       options: --init --cap-add=SYS_PTRACE --security-opt=seccomp=unconfined

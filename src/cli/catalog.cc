@@ -37,6 +37,7 @@ Strings examples_of(const std::string& name) {
       "compile-commands",
       "run -- python repro.py",
       "run --hot -- python repro.py",
+      "run --jax 0.6.2 --with flax -- python repro.py",
       "refresh",
       "refresh jaxlib --profile debug",
       "status --check",

@@ -104,6 +104,20 @@ inline Option python_option() {
   return {"--python", "EXE",
           "Use this Python or environment; by default, the workspace's or the active one"};
 }
+// With --jax, or where releases are named in another way.
+inline Options package_options() {
+  return {{.name = "--with",
+           .value = "REQUIREMENT",
+           .help = "Install this beside a published release",
+           .many = true},
+          {.name = "--requirements",
+           .value = "FILE",
+           .help = "The same for those in a file, other than JAX's own",
+           .many = true}};
+}
+inline Option jax_option() {
+  return {"--jax", "VERSION", "Use this published release, with no workspace"};
+}
 inline Option profile_option() {
   return {"--profile", "NAME", "Build with this profile", "profile"};
 }

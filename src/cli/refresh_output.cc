@@ -58,6 +58,37 @@ Json refresh_json(const RefreshReport& report) {
   return result;
 }
 
+Option release_backend_option() {
+  return {.name = "--backend",
+          .value = "NAME",
+          .help = "Which plugin a published release gets: cpu, cuda or rocm",
+          .choices = backend_choices()};
+}
+
+JaxRelease jax_release(const Invocation& call, const std::string& version) {
+  if (release_named(version).empty())
+    throw usage_error(fmt::format("`{}` is no version of JAX", version), "give one such as 0.6.2");
+  return {release_named(version), call.has("--backend") ? call.one("--backend") : "cpu",
+          call.all("--with"), call.all("--requirements")};
+}
+
+std::optional<Build> chosen_release(const Invocation& call, const Strings& packages) {
+  for (const char* flag : {"--with", "--requirements"}) {
+    if (call.has(flag) && !call.has("--jax"))
+      throw usage_error(fmt::format("{} adds to a published release, and none is named", flag),
+                        "add --jax VERSION, or leave it out");
+  }
+  if (!call.has("--jax")) return std::nullopt;
+  for (const char* flag : {"--saved", "--no-refresh", "--hot", "--python", "--profile",
+                           "--debug-paths", "--set", "--suite"}) {
+    if (call.has(flag))
+      throw usage_error(fmt::format("{} has no effect with --jax", flag), "leave out one of them");
+  }
+  JaxRelease request = jax_release(call, call.one("--jax"));
+  append(request.packages, packages);
+  return Build::release(request);
+}
+
 Build chosen_build(const Invocation& call, const Workspace& workspace, Goal goal) {
   if (call.has("--saved")) return Build::saved(workspace, call.one("--saved"));
   if (call.has("--no-refresh")) return Build::installed(workspace);

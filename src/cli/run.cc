@@ -17,13 +17,33 @@ Strings child_command(const Invocation& call, const std::string& name) {
                     fmt::format("for example: jaxstack {} -- python script.py", name));
 }
 
+std::optional<Build> release_to_launch(const Invocation& call) {
+  if (call.has("--backend") && !call.has("--jax"))
+    throw usage_error(
+        "--backend chooses the plugin of a published release, and none is named",
+        "add --jax VERSION, or change the workspace with `jaxstack develop --backend`");
+  return chosen_release(call);
+}
+
+DebugRequest debug_request(const Invocation& call, const std::string& debugger) {
+  if (!call.runner().variables().find_program(debugger)) {
+    throw usage_error(fmt::format("cannot find the debugger `{}`", debugger),
+                      "install it, or name another with --debugger");
+  }
+  return {debugger, child_command(call, "debug"), call.all("--break"), call.all("--ex"),
+          call.has("--batch")};
+}
+
 Exit run_run(const Invocation& call) {
   const Strings argv = child_command(call, "run");
-  const Workspace workspace = call.workspace();
   const Runner& runner = call.runner();
-  if (call.must_watch()) return watch(runner, &workspace, argv, call.restart());
+  const std::optional<Build> release = release_to_launch(call);
+  const auto workspace = release ? std::nullopt : std::optional(call.workspace());
+  if (call.must_watch())
+    return watch(runner, workspace ? &*workspace : nullptr, argv, call.restart());
   const ReadyBuild build =
-      chosen_build(call, workspace, usual_goal(workspace)).make_ready(runner, argv);
+      (workspace ? chosen_build(call, *workspace, usual_goal(*workspace)) : release.value())
+          .make_ready(runner, argv);
   call.restart().wait_for_quiet();
   runner.exec(build.command(argv));
   return Exit::done;
@@ -75,14 +95,16 @@ ReadyBuild build_with_lines(const Invocation& call, const Workspace& workspace,
 }
 
 Exit run_debug(const Invocation& call) {
+  if (const std::optional<Build> release = release_to_launch(call)) {
+    const DebugRequest request =
+        debug_request(call, call.has("--debugger") ? call.one("--debugger") : "gdb");
+    call.runner().exec(under_debugger(call.runner(), nullptr,
+                                      release->make_ready(call.runner(), request.argv), request));
+    return Exit::done;
+  }
   const Workspace usual = find_workspace_of_checkout(fs::current_path(), call.settings());
   const Settings& settings = usual.settings;
-  const DebugRequest request = {settings.debugger, child_command(call, "debug"),
-                                call.all("--break"), call.all("--ex"), call.has("--batch")};
-  if (!settings.variables.find_program(settings.debugger)) {
-    throw usage_error(fmt::format("cannot find the debugger `{}`", settings.debugger),
-                      "install it, or name another with --debugger");
-  }
+  const DebugRequest request = debug_request(call, settings.debugger);
   const bool is_target = names_target(settings.variables, request.argv[0]);
   if (is_target && call.has("--hot"))
     throw usage_error("--hot has no effect with a target, which Bazel builds", "leave it out");
@@ -104,12 +126,16 @@ Exit run_debug(const Invocation& call) {
 }
 
 std::vector<Option> launch_options() {
-  return {{.name = "command", .value = "CMD", .help = "The command, after `--`", .many = true},
-          {"--no-refresh", "", "Run what is installed"},
-          profile_option(),
-          debug_paths_option(),
-          set_option(),
-          dry_run_option()};
+  return all_options(
+      {{{.name = "command", .value = "CMD", .help = "The command, after `--`", .many = true},
+        {"--no-refresh", "", "Run what is installed"},
+        profile_option(),
+        debug_paths_option(),
+        set_option(),
+        dry_run_option(),
+        jax_option(),
+        release_backend_option()},
+       package_options()});
 }
 
 }  // namespace

@@ -80,8 +80,9 @@ void use_workspace(const Invocation& call, TestRequest& request) {
 Exit run_test(const Invocation& call) {
   TestRequest request = read_test_flags(call);
   if (call.must_watch()) {
-    const auto workspace =
-        Workspace::find_root(fs::current_path()) ? std::optional(call.workspace()) : std::nullopt;
+    const auto workspace = !call.has("--jax") && Workspace::find_root(fs::current_path())
+                               ? std::optional(call.workspace())
+                               : std::nullopt;
     return watch(call.runner(), workspace ? &*workspace : nullptr, call.all("path"),
                  call.restart());
   }
@@ -108,7 +109,11 @@ Exit run_test(const Invocation& call) {
     write_report_files(report, request.folder, request.junit);
     return show_test_report(call, report, old, request.folder);
   }
-  if (Workspace::find_root(fs::current_path())) {
+  if (const auto release = chosen_release(call, {"pytest"})) {
+    const ReadyBuild build = release->make_ready(call.runner());
+    request.python = {{build.python}, request.python.cwd, build.command({}).env};
+    if (request.devices.backend.empty()) request.devices.backend = "cpu";
+  } else if (Workspace::find_root(fs::current_path())) {
     use_workspace(call, request);
   } else if (call.has("--suite")) {
     throw usage_error("--suite names a part of a recipe, and this is no workspace",
@@ -138,6 +143,9 @@ Subcommand test_command() {
        {"passed", "ARG...", "After `--`: arguments for pytest"},
        {"--suite", "NAME", "One of the recipe's suites, such as jax or plugin"},
        python_option(),
+       jax_option(),
+       package_options()[0],
+       package_options()[1],
        {"--no-refresh", "", "Test what is installed"},
        hot_option(),
        no_hot_option(),

@@ -86,6 +86,29 @@ ReadyBuild in_environment(const Runner& runner, const Workspace& workspace,
   return ready;
 }
 
+// A program that belongs to another environment would quietly run that one's JAX.
+ReadyBuild with_python(const Runner& runner, const fs::path& python, const std::string& name,
+                       const Strings& argv) {
+  const fs::path folder = python.parent_path();
+  const std::string path = folder.string() + ":" + runner.variables().get("PATH");
+  const auto program =
+      argv.empty() || !fs::exists(python) ? std::nullopt : find_program(argv[0], path);
+  if (program && program->parent_path() != folder) {
+    const File file = File::open(*program);
+    std::string start(std::min<std::size_t>(file.size(), 512), '\0');
+    file.read_at(0, start.data(), start.size());
+    const std::string line = start.substr(0, start.find('\n'));
+    if (matches_any({"python", "python[23]*"}, program->filename()) ||
+        matches_any({"#!/*/python*", "!#!*/env *", "!#!" + escape_pattern(folder) + "/*"}, line)) {
+      throw usage_error(fmt::format("{} belongs to another Python, so it would not run {}",
+                                    program->string(), name),
+                        "start it with plain `python`, or install its package with --with");
+    }
+  }
+  const bool is_venv = fs::exists(folder.parent_path() / "pyvenv.cfg");
+  return {python, {{"PATH", path}, {"VIRTUAL_ENV", is_venv ? folder.parent_path() : ""}}};
+}
+
 }  // namespace
 
 // A library's RUNPATH names only the usual places of ROCm, which may hold another one.
@@ -146,13 +169,18 @@ Build Build::saved(const Workspace& workspace, const std::string& name) {
           }};
 }
 
+Build Build::release(const JaxRelease& request) {
+  const std::string name = "jax " + request.version;
+  return {name, [=](const Runner& runner, const Strings& argv) {
+            JaxRelease wanted = request;
+            if (contains(argv, "pytest")) wanted.packages.emplace_back("pytest");
+            return with_python(runner, JaxReleases(runner).python(wanted), name, argv);
+          }};
+}
+
 Build Build::of_python(const fs::path& python) {
-  return {python, [=](const Runner& runner, const Strings&) {
-            const fs::path prefix = python.parent_path().parent_path();
-            return ReadyBuild{
-                python,
-                {{"PATH", python.parent_path().string() + ":" + runner.variables().get("PATH")},
-                 {"VIRTUAL_ENV", fs::exists(prefix / "pyvenv.cfg") ? prefix : ""}}};
+  return {python, [=](const Runner& runner, const Strings& argv) {
+            return with_python(runner, python, python, argv);
           }};
 }
 

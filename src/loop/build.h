@@ -1,5 +1,6 @@
 #pragma once
 
+#include "install/jax_releases.h"
 #include "loop/refresh.h"
 
 namespace jaxstack {
@@ -26,10 +27,12 @@ class Build {
   static Build installed(const Workspace& workspace);
   // The same with a saved build's wheels in place of those.
   static Build saved(const Workspace& workspace, const std::string& name);
+  // A published release, in an environment of its own.
+  static Build release(const JaxRelease& request);
   // An interpreter, as it is.
   static Build of_python(const fs::path& python);
 
-  // For people: "the workspace", a saved build's name, or a path.
+  // For people: "the workspace", a saved build's name, "jax 0.6.2", or a path.
   const std::string& name() const { return name_; }
   // Builds, installs or links what it lacks. `argv` is the program that is to run, if that is
   // known.

@@ -230,5 +230,5 @@ def test_a_remote_build_finds_its_rc_file_and_spares_jaxlib(checkout, clone):
         "--set=rocm.targets=gfx90a",
     )
     for wheel in ("pjrt", "jaxlib"):
-        done = checkout("-v", "build", wheel, "--dry-run", *settings, status=None)
+        done = checkout("-v", "build", wheel, "--dry-run", *settings)
         assert ("--rbe" in done.stdout + done.stderr) == (wheel == "pjrt")

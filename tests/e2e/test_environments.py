@@ -68,7 +68,7 @@ def test_a_failed_download_leaves_other_packages_metadata(mini):
     (theirs / "INSTALLER").write_text("conda\n")
     append(mini.path / "stack.toml", '[python]\nrequirements = ["./no-such.whl"]\n')
     for _ in range(2):
-        assert mini("refresh", status=None).returncode != 0
+        assert "no-such.whl" in mini("refresh", status=1).stderr
         assert (theirs / "METADATA").exists()
     shutil.rmtree(theirs)
 

@@ -112,7 +112,6 @@ def test_an_edit_during_the_build_is_never_current(demo, tmp_path):
     assert_truthful_and_mendable(demo, 0)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["signal=KILL", "error=ENOSPC"])
 def test_a_fault_at_each_write_of_the_fast_path(demo, fault):
     markers = itertools.cycle([1, 2])

@@ -6,8 +6,6 @@ import struct
 import zipfile
 from pathlib import Path
 
-import pytest
-
 from binaries import compressed, hip_bundle, library, versioned, wheel, with_section
 from support import CONDA, ROOT, sh
 
@@ -41,7 +39,6 @@ def make_corpus(folder, scratch):
     (folder / "name").write_text(packed.name)
 
 
-@pytest.mark.slow
 def test_the_readers_survive_mutated_input(tmp_path):
     unit = tmp_path / "all.cc"
     sources = [ROOT / f"src/{name}.cc" for name in READERS.split()] + [

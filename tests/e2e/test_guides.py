@@ -29,7 +29,6 @@ def empty(tmp_path, isolated, tmp_path_factory, monkeypatch):
         Demo(project.parent).expunge()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", ["docs/guides/kernel.md", "docs/guides/hot-path.md", "README.md", "docs/kit.md"]
 )

@@ -426,7 +426,6 @@ def test_a_sanitized_library_is_linked_again(project):
     assert (project.hot()[0], result(project)) == ("link", 12)
 
 
-@pytest.mark.slow
 def test_generated_edits_run_as_bazels_builds_do(project, tmp_path):
     project.write(dict.fromkeys(FILES))
     plain = HotProject.create(tmp_path / "plain")

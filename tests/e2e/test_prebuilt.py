@@ -110,7 +110,8 @@ def test_what_cannot_be_carried_stops_the_program_and_nothing_builds_unasked(pro
     assert project.actions("--full") == {"calc": "installed"}
     project("clean")
     assert (project.state(), project.value(), record_is_true(project)) == ("current", 12, True)
-    assert "Bazel" not in project("doctor", status=None).stdout
+    diagnosis = json.loads(project("doctor", "--json", status=None).stdout)
+    assert "Bazel" not in json.dumps(diagnosis["findings"])
 
 
 def test_damage_is_mended_from_the_pristine_folder(project):

@@ -137,9 +137,9 @@ def test_the_compile_cache_serves_a_second_run_with_the_same_outcomes(suite, tmp
 
 
 @pytest.mark.parametrize(
-    ("package", "parts"),
+    ("package", "parts", "floor"),
     [
-        slow(numpy, ["polynomial", "matrixlib"]),
+        (numpy, ["ma", "polynomial", "fft", "matrixlib"], 5000),
         (
             scipy,
             [
@@ -149,17 +149,18 @@ def test_the_compile_cache_serves_a_second_run_with_the_same_outcomes(suite, tmp
                 "io/arff",
                 "special/tests/test_logsumexp.py",
             ],
+            100,
         ),
-        slow(numpy, ["ma", "fft", "linalg"]),
-        slow(scipy, ["cluster", "ndimage", "io"]),
+        slow(numpy, ["linalg"], 100),
+        slow(scipy, ["cluster", "ndimage", "io"], 5000),
     ],
 )
-def test_a_real_package_has_the_outcomes_of_pytest(tmp_path, package, parts):
+def test_a_real_package_has_the_outcomes_of_pytest(tmp_path, package, parts, floor):
     paths = [Path(package.__file__).parent / part for part in parts]
     options = ["-p", "no:cacheprovider", "-m", "not slow"]
     plain = plain_pytest(*paths, *options, "--junitxml=plain.xml", cwd=tmp_path)
     ours = sh("jaxstack", "test", *paths, "--", *options, cwd=tmp_path, status=None)
     expected = junit_outcomes(tmp_path / "plain.xml")
-    assert len(expected) > 100
+    assert len(expected) > floor
     assert junit_outcomes(tmp_path / "logs/junit.xml") == expected
     assert ours.returncode == plain.returncode
