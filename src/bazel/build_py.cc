@@ -137,13 +137,13 @@ std::string quote_for_build_py(const std::string& word) {
   return '"' + escaped + '"';
 }
 
-std::optional<fs::path> plain_name_for(const Runner& runner, const fs::path& folder) {
+std::optional<fs::path> plain_name_for(const fs::path& folder) {
   if (is_plain_path(folder)) return folder;
   const fs::path link = user_cache_folder() / "links" / sha256(folder.string()).substr(0, 16);
   if (!is_plain_path(link)) return std::nullopt;
   std::error_code failure;
-  runner.perform([&] { fs::create_directories(link.parent_path(), failure);
-  fs::create_directory_symlink(folder, link, failure); });
+  fs::create_directories(link.parent_path(), failure);
+  fs::create_directory_symlink(folder, link, failure);
   return fs::read_symlink(link, failure) == folder ? std::optional(link) : std::nullopt;
 }
 

@@ -48,6 +48,6 @@ std::string quote_for_build_py(const std::string& word);
 
 // build.py leaves some paths unquoted, and refuses others with a space. This gives a folder a
 // name without such characters, through a link in the user's cache; empty if it cannot.
-std::optional<fs::path> plain_name_for(const Runner& runner, const fs::path& folder);
+std::optional<fs::path> plain_name_for(const fs::path& folder);
 
 }  // namespace jaxstack

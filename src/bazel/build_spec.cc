@@ -225,7 +225,7 @@ void Planner::ask_checkout(const Runner& runner, BuildSpec& spec) const {
   Strings after;
   for (Override source : spec.choices.overrides) {
     const std::optional<fs::path> plain =
-        fs::exists(source.checkout / ".git") ? plain_name_for(runner, source.checkout) : std::nullopt;
+        fs::exists(source.checkout / ".git") ? plain_name_for(source.checkout) : std::nullopt;
     source.checkout = plain.value_or(source.checkout);
     append(plain ? call.options : after, override_options(source, spec.choices.systems));
   }
