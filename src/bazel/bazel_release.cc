@@ -17,7 +17,7 @@ bool is_sha256_text(const std::string& word) {
 
 // Of a file in the form that sha256sum writes; "" for any other.
 std::string checksum_in_file(const fs::path& file) {
-  const Strings words = split(lower(read_file_if_present(file).value_or("")), " \t\r\n");
+  const Strings words = split(lower(read_text(file)), " \t\r\n");
   return !words.empty() && is_sha256_text(words[0]) ? words[0] : "";
 }
 
@@ -27,8 +27,7 @@ std::string bazel_base_url(const Inherited& variables, const fs::path& bazel_wor
   std::string url = variables.get(name);
   for (const char* file : {".bazeliskrc", "~/.bazeliskrc"}) {
     if (!url.empty()) break;
-    const std::string text = read_file_if_present(resolve_path(bazel_workspace, file)).value_or("");
-    for (const std::string& line : split(without_bom(text), "\r\n")) {
+    for (const std::string& line : read_lines(resolve_path(bazel_workspace, file))) {
       const std::size_t sign = line.find('=');
       if (sign != std::string::npos && trim(line.substr(0, sign)) == name)
         url = trim(line.substr(sign + 1));

@@ -1,7 +1,7 @@
 #include "bazel/dist_folder.h"
 
 #include "util/hash.h"
-#include "wheel/wheel_name.h"
+#include "wheel/wheel_file.h"
 
 namespace jaxstack {
 namespace {

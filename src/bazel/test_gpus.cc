@@ -1,6 +1,6 @@
 #include "bazel/test_gpus.h"
 
-#include "host/gpu_pinning.h"
+#include "host/gpus.h"
 #include "tools/bazelrc.h"
 #include "util/embedded.h"
 #include "util/shell.h"

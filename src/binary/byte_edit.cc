@@ -38,6 +38,12 @@ std::uint64_t emit_edit(const File& source, const ByteEdit& edit, const Output& 
 
 }  // namespace
 
+std::vector<ByteEdit> in_file_order(std::vector<ByteEdit> edits) {
+  std::sort(edits.begin(), edits.end(),
+            [](const ByteEdit& a, const ByteEdit& b) { return a.offset < b.offset; });
+  return edits;
+}
+
 void write_edits(const File& source, std::span<const ByteEdit> edits, const File& target) {
   for (const ByteEdit& edit : edits) {
     emit_edit(source, edit, [&](std::uint64_t offset, std::string_view bytes) {

@@ -28,6 +28,8 @@ inline std::uint64_t round_up(std::uint64_t value, std::uint64_t step) {
   return step == 0 ? value : (value + step - 1) / step * step;
 }
 
+std::vector<ByteEdit> in_file_order(std::vector<ByteEdit> edits);
+
 // Edits are in the order of the file. All of these work in constant memory.
 
 // Makes the edits in `target`, which is a copy of the source or the source itself.

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstring>
-#include <map>
 
 #include "util/interrupt.h"
 
@@ -18,8 +17,8 @@ bool supported(const unsigned char* ident) {
 
 std::multimap<std::string, Elf64_Shdr> sections_by_name(const ElfFile& elf) {
   std::multimap<std::string, Elf64_Shdr> sections;
-  for (const Elf64_Shdr& section : elf.sections())
-    sections.emplace(elf.section_name(section), section);
+  for (std::size_t i = 0; i < elf.sections().size(); ++i)
+    sections.emplace(elf.section_name(i), elf.section(i));
   return sections;
 }
 
@@ -44,14 +43,8 @@ bool same_section(const ElfFile& left, const Elf64_Shdr& a, const ElfFile& right
 
 }  // namespace
 
-ElfFile::ElfFile(const fs::path& path)
-    : owned_(std::make_unique<FileBytes>(path)), bytes_(owned_.get()), size_(bytes_->size()) {
-  read_headers();
-}
-
-ElfFile::ElfFile(const ByteSource& bytes) : bytes_(&bytes), size_(bytes.size()) { read_headers(); }
-
-void ElfFile::read_headers() {
+ElfFile::ElfFile(const ByteSource& bytes)
+    : bytes_(&bytes), size_(bytes.size()), in_memory_(bytes.bytes()) {
   header_ = read<Elf64_Ehdr>(0, 1)[0];
   if (!supported(header_.e_ident)) throw damaged("it is not 64-bit little-endian ELF");
   if ((header_.e_phnum != 0 && header_.e_phentsize != sizeof(Elf64_Phdr)) ||
@@ -71,7 +64,13 @@ void ElfFile::read_headers() {
       dynamic_.push_back(entry);
     }
   }
-  sections_ = read<Elf64_Shdr>(header_.e_shoff, header_.e_shnum);
+  // An object's numbers that do not fit into the header stand in its first section's.
+  const bool has_many = header_.e_type == ET_REL && header_.e_shnum == 0 && header_.e_shoff != 0;
+  sections_ =
+      items<Elf64_Shdr>(header_.e_shoff, has_many ? read<Elf64_Shdr>(header_.e_shoff, 1)[0].sh_size
+                                                  : header_.e_shnum);
+  names_section_ = header_.e_shstrndx == SHN_XINDEX && !sections_.empty() ? sections_[0].sh_link
+                                                                          : header_.e_shstrndx;
 }
 
 bool ElfFile::is_elf(const fs::path& path) {
@@ -94,17 +93,18 @@ const Elf64_Phdr* ElfFile::find_segment(std::uint32_t type) const {
   return nullptr;
 }
 
-std::string ElfFile::section_name(const Elf64_Shdr& section) const {
-  if (header_.e_shstrndx >= sections_.size()) throw damaged("its section names are missing");
-  const Elf64_Shdr& names = sections_[header_.e_shstrndx];
-  return string_at(names.sh_offset, names.sh_size, section.sh_name);
+const Elf64_Shdr& ElfFile::section(std::uint64_t index) const {
+  if (index >= sections_.size()) throw damaged("a section is missing");
+  return sections_[index];
+}
+
+std::string_view ElfFile::section_name(std::uint64_t index) const {
+  return name_at(text(&section(names_section_)), section(index).sh_name);
 }
 
 const Elf64_Shdr* ElfFile::find_section(std::string_view name) const {
-  if (header_.e_shstrndx >= sections_.size()) return nullptr;
-  const Elf64_Shdr& table = sections_[header_.e_shstrndx];
-  const std::vector<char> bytes = read<char>(table.sh_offset, table.sh_size);
-  const std::string_view names(bytes.data(), bytes.size());
+  if (names_section_ >= sections_.size()) return nullptr;
+  const std::string_view names = text(&sections_[names_section_]);
   const std::string wanted = std::string(name) + '\0';
   for (const Elf64_Shdr& section : sections_) {
     if (section.sh_name < names.size() && names.substr(section.sh_name).starts_with(wanted)) {
@@ -134,9 +134,7 @@ std::optional<std::uint64_t> ElfFile::dynamic_value(std::int64_t tag) const {
 Strings ElfFile::dynamic_strings(std::int64_t tag) const {
   Strings strings;
   for (const Elf64_Dyn& entry : dynamic_) {
-    if (entry.d_tag == tag) {
-      strings.push_back(string_at(strings_offset(), strings_size(), entry.d_un.d_val));
-    }
+    if (entry.d_tag == tag) strings.push_back(dynamic_string(entry.d_un.d_val));
   }
   return strings;
 }
@@ -160,12 +158,38 @@ void ElfFile::check_range(std::uint64_t offset, std::uint64_t size) const {
 }
 
 Error ElfFile::damaged(const std::string& problem) const {
-  return Error(fmt::format("{} is not a usable library: {}", bytes_->name(), problem),
+  return Error(fmt::format("{} is not a usable {}: {}", bytes_->name(),
+                           header_.e_type == ET_REL ? "object" : "library", problem),
                "build or download it again");
 }
 
-std::string ElfFile::string_at(std::uint64_t table, std::uint64_t table_size,
-                               std::uint64_t index) const {
+void ElfFile::check_table(std::uint64_t offset, std::uint64_t count, std::size_t each) const {
+  if (count > (in_memory_.empty() ? kMaxTableBytes : size_) / each)
+    throw damaged("a table is absurdly large");
+  check_range(offset, count * each);
+}
+
+const char* ElfFile::view(std::uint64_t offset, std::uint64_t count, std::size_t each,
+                          std::size_t alignment) const {
+  check_table(offset, count, each);
+  if (!in_memory_.empty() && offset % alignment == 0) return in_memory_.data() + offset;
+  const std::pair range(offset, count * each);
+  if (!kept_.contains(range)) kept_.emplace(range, read<char>(offset, range.second));
+  return kept_.at(range).data();
+}
+
+std::string_view ElfFile::name_at(std::string_view names, std::uint64_t index,
+                                  std::size_t longest) const {
+  const std::string_view rest = names.substr(std::min(index, names.size()), longest);
+  const std::size_t end = rest.find('\0');
+  if (end == std::string_view::npos) throw damaged("a name runs past its table");
+  return rest.substr(0, end);
+}
+
+// Without reading the whole table, which may be many megabytes.
+std::string ElfFile::dynamic_string(std::uint64_t index) const {
+  const std::uint64_t table = strings_offset();
+  const std::uint64_t table_size = strings_size();
   check_range(table, table_size);
   constexpr std::uint64_t kPiece = 256;
   constexpr std::size_t kLongest = 1 << 20;

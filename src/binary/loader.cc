@@ -1,3 +1,25 @@
+// A model of glibc's dynamic loader, which says why a library would not load without loading it.
+//
+// The real loader stops at the first fault, names neither where it looked nor the copy that was
+// hidden, and may crash on the very file in question. `ldd` starts from nothing, while a plugin is
+// opened in a Python that has libraries loaded already. So this keeps the list of one process's
+// libraries, and extends it by the rules of ld.so(8):
+//
+//   - A name that a loaded library has as its soname, or was asked for by, is that library.
+//   - Any other is sought in the RPATH of its user and of those that brought the user in, unless
+//     the user has a RUNPATH; then in LD_LIBRARY_PATH, that RUNPATH, the cache and the system's
+//     folders. Each folder's hwcaps subfolders come first.
+//   - A file for another machine is passed over. A damaged one ends the search.
+//   - Dependencies are loaded breadth first, and two names of one file give one library.
+//   - A version must be defined by the library that was found for it. A symbol may come from the
+//     program's libraries, or from the opened one and what that needs.
+//   - A failed dlopen leaves the process as it was.
+//
+// Only these rules are written down here, and they are old. What differs between systems, such as
+// the folders, the cache, $LIB and the hwcaps, is asked of the real loader (system_loader.cc).
+// Files come through a lookup, so the disk and a wheel's members are judged alike. loader_test.cc
+// holds the model against the real loader on generated trees of libraries.
+
 #include "binary/loader.h"
 
 #include <numeric>
@@ -5,6 +27,23 @@
 #include "util/interrupt.h"
 
 namespace jaxstack {
+namespace {
+
+// The versions that `user` needs of the library `name` and that `library` does not define.
+Strings missing_versions(const Linkage& user, const std::string& name, const Linkage& library) {
+  Strings lacking;
+  // A library without any versions only earns a warning.
+  if (library.versions.empty()) return lacking;
+  for (const NeededVersion& need : user.version_needs) {
+    if (need.library == name && (need.flags & VER_FLG_WEAK) == 0 &&
+        !contains(library.versions, need.name)) {
+      lacking.push_back(need.name);
+    }
+  }
+  return lacking;
+}
+
+}  // namespace
 
 LoadResult Loader::start(const fs::path& program, const Strings& preloads) {
   LoadResult result;
@@ -221,18 +260,6 @@ void Loader::load_dependencies(std::size_t first, LoadResult& result) {
                                loaded_[*found], std::move(lacking)});
     }
   }
-}
-
-Strings missing_versions(const Linkage& user, const std::string& name, const Linkage& library) {
-  Strings lacking;
-  // A library without any versions only earns a warning.
-  if (library.versions.empty()) return lacking;
-  for (const VersionNeed& need : user.version_needs) {
-    if (need.library == name && !need.weak && !contains(library.versions, need.version)) {
-      lacking.push_back(need.version);
-    }
-  }
-  return lacking;
 }
 
 }  // namespace jaxstack

@@ -122,7 +122,4 @@ class Loader {
   std::vector<LoadedLibrary> loaded_;
 };
 
-// The versions that `user` needs of the library `name` and that `library` does not define.
-Strings missing_versions(const Linkage& user, const std::string& name, const Linkage& library);
-
 }  // namespace jaxstack

@@ -7,25 +7,23 @@
 #include <memory>
 
 namespace jaxstack {
+namespace {
 
-ObjectFile::ObjectFile(const fs::path& path) : file_(path) {
-  const Elf64_Ehdr& header = file_.items<Elf64_Ehdr>(0, 1)[0];
-  if (!file_.bytes().starts_with(ELFMAG "\2\1") || header.e_type != ET_REL) throw damaged();
-  // Numbers that do not fit into the header stand in the first section's.
-  const Elf64_Shdr& first = file_.items<Elf64_Shdr>(header.e_shoff, 1)[0];
-  sections_ =
-      file_.items<Elf64_Shdr>(header.e_shoff, header.e_shnum == 0 ? first.sh_size : header.e_shnum);
-  names_section_ = header.e_shstrndx == SHN_XINDEX ? first.sh_link : header.e_shstrndx;
-  relocation_sections_.resize(sections_.size());
+constexpr const char* kBadIndex = "an index leads out of its table";
+
+}  // namespace
+
+ObjectFile::ObjectFile(const fs::path& path)
+    : MappedElf(path), relocation_sections_(sections().size()) {
+  if (header().e_type != ET_REL || sections().empty()) throw damaged("it is no object file");
   const Elf64_Shdr* table = nullptr;
   std::span<const std::uint32_t> large_indexes;
-  for (std::uint32_t i = 0; i < sections_.size(); ++i) {
-    const Elf64_Shdr& each = sections_[i];
+  for (std::uint32_t i = 0; i < sections().size(); ++i) {
+    const Elf64_Shdr& each = sections()[i];
     if (each.sh_type == SHT_SYMTAB) table = &each;
-    if (each.sh_type == SHT_SYMTAB_SHNDX)
-      large_indexes = file_.items<std::uint32_t>(each.sh_offset, each.sh_size / 4);
+    if (each.sh_type == SHT_SYMTAB_SHNDX) large_indexes = items<std::uint32_t>(&each);
     if (each.sh_type != SHT_RELA) continue;
-    if (each.sh_info >= sections_.size()) throw damaged();
+    if (each.sh_info >= sections().size()) throw damaged(kBadIndex);
     relocation_sections_[each.sh_info] = i;
   }
   if (table != nullptr) read_symbols(*table, large_indexes);
@@ -33,18 +31,19 @@ ObjectFile::ObjectFile(const fs::path& path) : file_(path) {
 
 void ObjectFile::read_symbols(const Elf64_Shdr& table,
                               std::span<const std::uint32_t> large_indexes) {
-  const auto entries = file_.items<Elf64_Sym>(table.sh_offset, table.sh_size / sizeof(Elf64_Sym));
+  const auto entries = items<Elf64_Sym>(&table);
+  const std::string_view names = text(&section(table.sh_link));
   symbols_.reserve(entries.size());
   int sources = 0;
   for (const Elf64_Sym& entry : entries) {
     std::uint32_t index = entry.st_shndx < SHN_LORESERVE ? entry.st_shndx : 0;
     if (entry.st_shndx == SHN_XINDEX) {
-      if (symbols_.size() >= large_indexes.size()) throw damaged();
+      if (symbols_.size() >= large_indexes.size()) throw damaged(kBadIndex);
       index = large_indexes[symbols_.size()];
     }
-    if (index >= sections_.size()) throw damaged();
-    symbols_.push_back({string_at(table.sh_link, entry.st_name), entry.st_value, entry.st_size,
-                        index, static_cast<std::uint8_t>(ELF64_ST_BIND(entry.st_info)),
+    if (index >= sections().size()) throw damaged(kBadIndex);
+    symbols_.push_back({name_at(names, entry.st_name), entry.st_value, entry.st_size, index,
+                        static_cast<std::uint8_t>(ELF64_ST_BIND(entry.st_info)),
                         static_cast<std::uint8_t>(ELF64_ST_TYPE(entry.st_info)),
                         static_cast<std::uint8_t>(ELF64_ST_VISIBILITY(entry.st_other)),
                         entry.st_shndx != SHN_UNDEF});
@@ -52,25 +51,9 @@ void ObjectFile::read_symbols(const Elf64_Shdr& table,
   }
 }
 
-std::string_view ObjectFile::string_at(std::uint32_t table, std::uint32_t offset) const {
-  const std::string_view all = file_.text(section(table).sh_offset, section(table).sh_size);
-  const std::size_t end = all.find('\0', offset);
-  if (end == std::string_view::npos) throw damaged();
-  return all.substr(offset, end - offset);
-}
-
 const ObjectSymbol& ObjectFile::symbol_of(const Elf64_Rela& relocation) const {
-  if (ELF64_R_SYM(relocation.r_info) >= symbols_.size()) throw damaged();
+  if (ELF64_R_SYM(relocation.r_info) >= symbols_.size()) throw damaged(kBadIndex);
   return symbols_[ELF64_R_SYM(relocation.r_info)];
-}
-
-const Elf64_Shdr& ObjectFile::section(std::uint64_t index) const {
-  if (index >= sections_.size()) throw damaged();
-  return sections_[index];
-}
-
-std::string_view ObjectFile::section_name(std::uint32_t index) const {
-  return string_at(names_section_, section(index).sh_name);
 }
 
 std::string ObjectFile::content(std::uint32_t index, std::uint64_t offset,
@@ -78,15 +61,14 @@ std::string ObjectFile::content(std::uint32_t index, std::uint64_t offset,
   constexpr std::uint64_t kMostZeros = std::uint64_t{1} << 30;
   const Elf64_Shdr& header = section(index);
   if (offset > header.sh_size || size > header.sh_size - offset || size > kMostZeros)
-    throw damaged();
+    throw damaged(kBadIndex);
   return header.sh_type == SHT_NOBITS ? std::string(size, '\0')
-                                      : std::string(file_.text(header.sh_offset + offset, size));
+                                      : std::string(text(header.sh_offset + offset, size));
 }
 
 std::span<const Elf64_Rela> ObjectFile::relocations(std::uint32_t index) const {
   if (relocation_sections_.at(index) == 0) return {};
-  const Elf64_Shdr& table = sections_[relocation_sections_[index]];
-  return file_.items<Elf64_Rela>(table.sh_offset, table.sh_size / sizeof(Elf64_Rela));
+  return items<Elf64_Rela>(&section(relocation_sections_[index]));
 }
 
 bool ObjectFile::is_mutable(std::uint32_t index) const {
@@ -96,14 +78,14 @@ bool ObjectFile::is_mutable(std::uint32_t index) const {
 
 std::string_view ObjectFile::group_name(std::uint32_t index) const {
   if ((section(index).sh_flags & SHF_GROUP) == 0) return "";
-  for (const Elf64_Shdr& group : sections_) {
+  for (const Elf64_Shdr& group : sections()) {
     if (group.sh_type != SHT_GROUP || group.sh_size < 4 || group.sh_info >= symbols_.size())
       continue;
-    const auto members = file_.items<std::uint32_t>(group.sh_offset, group.sh_size / 4).subspan(1);
+    const auto members = items<std::uint32_t>(&group).subspan(1);
     if (std::find(members.begin(), members.end(), index) != members.end())
       return symbols_[group.sh_info].name;
   }
-  throw damaged();
+  throw damaged(kBadIndex);
 }
 
 std::string spell_symbol(std::string_view name) {

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <elf.h>
-
 #include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "util/mapped_file.h"
+#include "binary/elf_file.h"
 
 namespace jaxstack {
 
@@ -31,21 +29,17 @@ struct ObjectSymbol {
   }
 };
 
-// What a compiler gives the linker: a relocatable 64-bit little-endian ELF file.
-class ObjectFile {
+// What a compiler gives the linker, with its symbols and relocations by section.
+class ObjectFile : public MappedElf {
  public:
   // Throws if it is something else, or damaged.
   explicit ObjectFile(const fs::path& path);
 
-  const MappedFile& file() const { return file_; }
   // The name of its source; "" if it has none, or several.
   std::string_view source_name() const { return source_name_; }
   const std::vector<ObjectSymbol>& symbols() const { return symbols_; }
   const ObjectSymbol& symbol_of(const Elf64_Rela& relocation) const;
 
-  std::span<const Elf64_Shdr> sections() const { return sections_; }
-  const Elf64_Shdr& section(std::uint64_t index) const;
-  std::string_view section_name(std::uint32_t index) const;
   // `size` bytes of a section, also of one that takes no room in the file.
   std::string content(std::uint32_t index, std::uint64_t offset, std::uint64_t size) const;
   std::span<const Elf64_Rela> relocations(std::uint32_t index) const;
@@ -56,12 +50,7 @@ class ObjectFile {
 
  private:
   void read_symbols(const Elf64_Shdr& table, std::span<const std::uint32_t> large_indexes);
-  std::string_view string_at(std::uint32_t table, std::uint32_t offset) const;
-  Error damaged() const { return Error(file_.path().string() + " is not a sound ELF object"); }
 
-  MappedFile file_;
-  std::span<const Elf64_Shdr> sections_;
-  std::uint32_t names_section_ = 0;
   std::vector<std::uint32_t> relocation_sections_;
   std::vector<ObjectSymbol> symbols_;
   std::string_view source_name_;

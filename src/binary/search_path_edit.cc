@@ -1,5 +1,7 @@
 #include "binary/search_path_edit.h"
 
+#include "binary/segment_appender.h"
+
 namespace jaxstack {
 namespace {
 
@@ -46,75 +48,26 @@ std::vector<ByteEdit> plan_new_segment(const ElfFile& library, const SearchPath&
   const std::uint64_t old_size = library.strings_size();
   library.check_range(library.strings_offset(), old_size);
   std::vector<Elf64_Dyn> entries = dynamic_with(library, wanted.tag, old_size);
-  std::vector<Elf64_Phdr> segments = library.segments();
-  Elf64_Phdr added = segment_at_end(library, library.size());
-
-  struct Part {
-    std::uint64_t offset, address, size;
-  };
-  const auto reserve = [&added](std::uint64_t size) {
-    const Part part = {added.p_offset + added.p_filesz, added.p_vaddr + added.p_filesz, size};
-    added.p_memsz = added.p_filesz += size;
-    return part;
-  };
-  const Part headers = reserve((segments.size() + 1) * sizeof(Elf64_Phdr));
-  const Part table = reserve(entries.size() * sizeof(Elf64_Dyn));
-  const Part strings = reserve(old_size + wanted.value.size() + 1);
+  SegmentAppender tail(library, library.size(), PF_R | PF_W, 1);
+  const SegmentAppender::Room table = tail.reserve(entries.size() * sizeof(Elf64_Dyn));
+  const SegmentAppender::Room strings = tail.reserve(old_size + wanted.value.size() + 1);
 
   for (Elf64_Dyn& entry : entries) {
     if (entry.d_tag == DT_STRTAB) entry.d_un.d_ptr = strings.address;
     if (entry.d_tag == DT_STRSZ) entry.d_un.d_val = strings.size;
   }
-  for (Elf64_Phdr& segment : segments) {
-    if (segment.p_type != PT_PHDR && segment.p_type != PT_DYNAMIC) continue;
-    const Part& part = segment.p_type == PT_PHDR ? headers : table;
-    segment.p_offset = part.offset;
-    segment.p_vaddr = segment.p_paddr = part.address;
-    segment.p_filesz = segment.p_memsz = part.size;
+  tail.write(table.address, bytes_of(entries));
+  tail.write(strings.address, wanted.value + '\0', old_size, library.strings_offset());
+  tail.move_segment(PT_DYNAMIC, table);
+  for (const Elf64_Shdr& section : library.sections()) {
+    if (section.sh_type == SHT_DYNAMIC) tail.move_section(&section, table);
+    if (section.sh_type == SHT_STRTAB && section.sh_offset == library.strings_offset())
+      tail.move_section(&section, strings);
   }
-  const auto last_load = std::find_if(segments.rbegin(), segments.rend(),
-                                      [](const Elf64_Phdr& s) { return s.p_type == PT_LOAD; });
-  segments.insert(last_load.base(), added);
-
-  std::vector<Elf64_Shdr> sections = library.sections();
-  for (Elf64_Shdr& section : sections) {
-    const bool is_strings =
-        section.sh_type == SHT_STRTAB && section.sh_offset == library.strings_offset();
-    if (!is_strings && section.sh_type != SHT_DYNAMIC) continue;
-    const Part& part = is_strings ? strings : table;
-    section.sh_offset = part.offset;
-    section.sh_addr = part.address;
-    section.sh_size = part.size;
-  }
-
-  Elf64_Ehdr header = library.header();
-  header.e_phoff = headers.offset;
-  ++header.e_phnum;
-  std::vector<ByteEdit> edits = {{0, bytes_of(std::vector{header})}};
-  if (!sections.empty()) edits.push_back({header.e_shoff, bytes_of(sections)});
-  edits.push_back({headers.offset, bytes_of(segments) + bytes_of(entries)});
-  edits.push_back({strings.offset, wanted.value + '\0', old_size, library.strings_offset()});
-  return edits;
+  return tail.finish(library.header().e_shoff);
 }
 
 }  // namespace
-
-Elf64_Phdr segment_at_end(const ElfFile& library, std::uint64_t file_size) {
-  std::uint64_t alignment = 4096;
-  std::uint64_t memory_end = 0;
-  for (const Elf64_Phdr& segment : library.segments()) {
-    if (segment.p_type != PT_LOAD) continue;
-    alignment = std::max(alignment, segment.p_align);
-    memory_end = std::max(memory_end, segment.p_vaddr + segment.p_memsz);
-  }
-  constexpr std::uint64_t kLargestGap = 64 << 20;
-  if (alignment > kLargestGap) throw library.damaged("its alignment is absurd");
-  std::uint64_t offset = round_up(file_size, alignment);
-  const std::uint64_t address = std::max(offset, round_up(memory_end, alignment));
-  // Some unwinders look for the program headers at base + e_phoff, so keep the two equal.
-  if (address - offset <= kLargestGap) offset = address;
-  return {PT_LOAD, PF_R | PF_W, offset, address, address, 0, 0, alignment};
-}
 
 std::vector<ByteEdit> plan_search_path(const ElfFile& library, const SearchPath& wanted) {
   const SearchPath present = library.search_path();
@@ -128,9 +81,7 @@ std::vector<ByteEdit> plan_search_path(const ElfFile& library, const SearchPath&
                                   bytes_of(dynamic_with(library, wanted.tag, index))}};
   if (wanted.tag != DT_NULL)
     edits.push_back({library.strings_offset() + index, wanted.value + '\0'});
-  std::sort(edits.begin(), edits.end(),
-            [](const ByteEdit& a, const ByteEdit& b) { return a.offset < b.offset; });
-  return edits;
+  return in_file_order(std::move(edits));
 }
 
 }  // namespace jaxstack

@@ -12,7 +12,4 @@ namespace jaxstack {
 // is overwritten; a longer one goes into a new segment at the end, and no code or data moves.
 std::vector<ByteEdit> plan_search_path(const ElfFile& library, const SearchPath& wanted);
 
-// A loadable segment after everything else in a file of that size, so far without a size.
-Elf64_Phdr segment_at_end(const ElfFile& library, std::uint64_t file_size);
-
 }  // namespace jaxstack

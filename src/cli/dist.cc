@@ -1,6 +1,5 @@
 #include "cli/command.h"
 #include "dist/container.h"
-#include "dist/image_test.h"
 #include "dist/release.h"
 #include "dist/runtime_image.h"
 
@@ -26,13 +25,12 @@ Exit dist_wheels(const Invocation& call) {
       call.all("--exclude"),
       false,
       call.one("--compare")};
-  Json manifest = build_release(engine_of(call.runner(), workspace), workspace, request);
+  const Manifest manifest = build_release(engine_of(call.runner(), workspace), workspace, request);
   call.runner().perform([&] {
     Strings files;
-    for (const Json& wheel : manifest.at("wheels"))
-      files.push_back(relative_inside(request.folder / wheel.at("file").get<std::string>(),
-                                      fs::current_path()));
-    Console::result(call.has("--json") ? to_text(manifest) : join(files, "\n"));
+    for (const ReleasedWheel& wheel : manifest.wheels)
+      files.push_back(relative_inside(request.folder / wheel.file, fs::current_path()));
+    Console::result(call.has("--json") ? to_text(manifest.stored()) : join(files, "\n"));
   });
   return Exit::done;
 }

@@ -42,10 +42,44 @@ void show_finding(const Finding& finding) {
   Console::result(fmt::format("  {} {}", Console::styled(Style::bold, "cure:"), finding.cure));
 }
 
+Json json_of_diagnosis(const Diagnosis& diagnosis) {
+  const auto& [workspace, inventory, machine, rocm, backend, findings, unchecked] = diagnosis;
+  Json result = {{"ok", !diagnosis.has_fault()},
+                 {"workspace", workspace ? Json(*workspace) : Json()},
+                 {"python", nullptr},
+                 {"packages", Json::array()},
+                 {"gpus", Json::array()},
+                 {"backend", nullptr},
+                 {"findings", Json::array()},
+                 {"unchecked", unchecked}};
+  if (inventory) {
+    result["python"] = {{"executable", inventory->python}, {"version", inventory->python_version}};
+    for (const auto& [name, package] : inventory->packages()) {
+      result["packages"].push_back(
+          {{"name", name}, {"version", package.version}, {"folder", package.folder}});
+    }
+  }
+  for (const GpuVendor& vendor : kGpuVendors) {
+    for (const Gpu& gpu : machine.gpus_of(vendor))
+      result["gpus"].push_back({{"index", gpu.index}, {"target", gpu.target}});
+  }
+  if (backend && !backend->name.empty())
+    result["backend"] = {{"name", backend->name}, {"devices", backend->devices}};
+  for (const Finding& finding : findings) {
+    result["findings"].push_back(
+        {{"severity", finding.severity == Severity::fault ? "fault" : "warning"},
+         {"id", finding.id},
+         {"cause", finding.cause},
+         {"evidence", finding.evidence},
+         {"cure", finding.cure}});
+  }
+  return result;
+}
+
 Exit run_doctor(const Invocation& call) {
   const Diagnosis diagnosis = diagnose(call.runner(), call.one("--python"), call.has("--deep"));
   if (call.has("--json")) {
-    Console::result(to_text(diagnosis.to_json()));
+    Console::result(to_text(json_of_diagnosis(diagnosis)));
   } else {
     if (!call.runner().console().quiet()) show_facts(diagnosis);
     for (const Finding& finding : diagnosis.findings) show_finding(finding);

@@ -5,7 +5,7 @@
 #include "loop/debugger.h"
 #include "loop/refresh_warnings.h"
 #include "loop/watch.h"
-#include "prebuilt/refusal.h"
+#include "prebuilt/published.h"
 #include "sources/outside_checkouts.h"
 
 namespace jaxstack {

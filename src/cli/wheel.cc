@@ -59,6 +59,51 @@ void show_audit(const WheelAudit& audit, bool verbose) {
   if (audit.problems.empty()) show_field("checked", "RECORD and the tags agree with the contents");
 }
 
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json binary_json(const WheelBinary& binary) {
+  const SearchPath& path = binary.linkage.search_path;
+  return {{"path", binary.path},
+          {"soname", text_or_null(binary.linkage.soname)},
+          {"needed", binary.linkage.needed},
+          {"runpath", split(path.tag == DT_RUNPATH ? path.value : "", ":")},
+          {"rpath", split(path.tag == DT_RPATH ? path.value : "", ":")},
+          {"gpu_targets", binary.gpu_targets}};
+}
+
+Json json_of_audit(const WheelAudit& audit) {
+  const auto& [contents, verdict, problems, warnings] = audit;
+  Json result = {{"file", contents.file},
+                 {"distribution", contents.info.distribution},
+                 {"version", contents.info.version},
+                 {"tags", contents.name.tags()},
+                 {"platform", audit.platform()},
+                 {"best_platform", verdict ? verdict->best_platform() : audit.platform()},
+                 {"limited_by", Json::array()},
+                 {"external_libraries", Json::array()},
+                 {"isa_level", nullptr},
+                 {"gpu_targets", audit.gpu_targets()},
+                 {"binaries", Json::array()},
+                 {"warnings", warnings},
+                 {"problems", problems}};
+  for (const WheelBinary& binary : contents.binaries)
+    result["binaries"].push_back(binary_json(binary));
+  if (!verdict) return result;
+  if (verdict->isa_level > 0) result["isa_level"] = verdict->isa_level;
+  for (const Limit& limit : verdict->limits) {
+    if (limit.glibc != verdict->glibc()) break;
+    result["limited_by"].push_back(
+        {{"file", limit.file}, {"needs", limit.what}, {"symbol", text_or_null(limit.symbol)}});
+  }
+  for (const auto& [name, library] : verdict->external) {
+    result["external_libraries"].push_back({{"name", name},
+                                            {"vendor", text_or_null(library.vendor)},
+                                            {"excluded", library.excluded},
+                                            {"needed_by", library.needed_by}});
+  }
+  return result;
+}
+
 std::vector<fs::path> named_wheel_files(const Invocation& call, const std::string& action) {
   const Strings names = call.all("file");
   if (names.empty()) {
@@ -74,7 +119,7 @@ Exit run_audit(const Invocation& call) {
   bool sound = true;
   for (const WheelAudit& audit : audit_wheels(files, call.all("--exclude"))) {
     sound = sound && audit.problems.empty();
-    result.push_back(audit.to_json());
+    result.push_back(json_of_audit(audit));
     if (!call.has("--json")) show_audit(audit, call.runner().console().verbose());
   }
   if (call.has("--json")) Console::result(to_text(result));

@@ -1,4 +1,3 @@
-#include "config/placeholders.h"
 #include "config/recipe.h"
 #include "util/embedded.h"
 #include "util/toml_file.h"

@@ -5,7 +5,6 @@
 
 #include "host/gpu_vendor.h"
 #include "util/shell.h"
-#include "util/toml_edit.h"
 #include "util/toml_file.h"
 #include "util/user_file.h"
 

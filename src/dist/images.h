@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -48,5 +49,50 @@ std::vector<fs::path> find_dockerfiles(const Workspace& workspace, const Strings
 
 // "base-ubu24" for Dockerfile.base-ubu24.
 std::string dockerfile_suffix(const fs::path& file);
+
+// The images that rocm-jax builds from docker/Dockerfile.base*, before any wheel exists.
+struct BaseRequest {
+  RocmChoice rocm;
+  Strings filters = {};
+  std::string llvm_version = {};  // If set, the image gets that LLVM and is named jax-dev.
+  Strings options = {};           // For the engine's `build`.
+};
+
+// A ROCm from TheRock's Python packages.
+struct TheRockPackages {
+  std::string index_url;  // Empty: the Dockerfile's own.
+  std::string version;    // Empty: the latest.
+};
+
+// Each returns the names of what it built. Nothing is pushed.
+Strings build_base_images(const ContainerEngine& engine, const Workspace& workspace,
+                          const BaseRequest& request,
+                          const std::optional<TheRockPackages>& therock = std::nullopt);
+// The builder images that have these packages; returns their names.
+Strings build_therock_builders(const ContainerEngine& engine, const Workspace& workspace,
+                               const TheRockPackages& therock, const Strings& options);
+
+// Finds, pulls or builds the image that Dockerfile.jax-X starts from.
+void ensure_base_image(const ContainerEngine& engine, const Workspace& workspace,
+                       const fs::path& dockerfile, const RocmChoice& rocm);
+
+// The image that a release's wheels are built in, and what it was found to hold.
+struct BuilderImage {
+  ContainerImage image;
+  std::map<std::string, std::string> pythons;  // Paths in it, by version.
+  std::string rocm_version = {};
+};
+
+// The image of `container.builder_image`, else one from the checkout's Dockerfile, else the
+// embedded one. Throws unless it has these Pythons and that ROCm.
+BuilderImage prepare_builder(const ContainerEngine& engine, const Workspace& workspace,
+                             const RocmChoice& rocm, const Strings& pythons);
+
+// The name under which the stack publishes its builder for this ROCm.
+std::string published_builder_name(const Workspace& workspace, const RocmChoice& rocm);
+
+// A build of the checkout's own Dockerfile for that; empty if it has none.
+std::optional<ImageBuild> own_builder_build(const Runner& runner, const Workspace& workspace,
+                                            const RocmChoice& rocm);
 
 }  // namespace jaxstack

@@ -2,17 +2,16 @@
 
 #include <regex>
 
-#include "dist/builder_image.h"
 #include "dist/container.h"
-#include "dist/reproducibility.h"
-#include "dist/wheelhouse.h"
-#include "install/supported_pythons.h"
+#include "dist/images.h"
+#include "install/base_python.h"
 #include "sources/checkouts.h"
 #include "sources/workspace_sources.h"
 #include "tools/git.h"
 #include "util/scratch.h"
 #include "util/timestamp.h"
 #include "wheel/repair.h"
+#include "wheel/version.h"
 #include "workspace/facts.h"
 
 namespace jaxstack {
@@ -155,10 +154,9 @@ void check_version_suffix(const Workspace& workspace) {
   const std::string suffix = version_suffix_of(workspace);
   if (suffix.empty()) return;
   const Origin& origin = workspace.settings.values.at("dist.version_suffix").origin;
-  // The normal form of what may follow a release's numbers, which a file's name keeps unchanged.
-  static const std::regex form(
-      R"(((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(\+[a-z\d]+(\.[a-z\d]+)*)?)");
-  if (suffix.size() > 128 || !std::regex_match(suffix, form)) {
+  // A file's name keeps only the normal form unchanged.
+  if (const auto version = Version::parse("1" + suffix);
+      suffix.size() > 128 || !version || version->suffix() != suffix) {
     throw usage_error(fmt::format("{}: `{}` cannot follow a wheel's version", origin, suffix),
                       "write it in lower case, like +rocm7.2.0, .post1 or rc1");
   }
@@ -280,8 +278,8 @@ Strings parse_python_versions(const std::string& list) {
   return versions;
 }
 
-Json build_release(const ContainerEngine& engine, const Workspace& workspace,
-                   const ReleaseRequest& request) {
+Manifest build_release(const ContainerEngine& engine, const Workspace& workspace,
+                       const ReleaseRequest& request) {
   const Runner& runner = engine.runner();
   check_request(workspace, request);
   const fs::path folder = fs::weakly_canonical(request.folder);
@@ -291,7 +289,7 @@ Json build_release(const ContainerEngine& engine, const Workspace& workspace,
   const BuilderImage builder = prepare_builder(engine, workspace, request.rocm, request.pythons);
   const Container container(engine, workspace, builder.image, Purpose::release);
   const SourceStates states = read_sources(runner, sources_of(workspace));
-  const Json sources = describe_sources(runner, workspace, states);
+  const std::vector<ReleasedSource> sources = describe_sources(runner, workspace, states);
   ReleaseBuild build(runner, workspace, container, request, scratch ? scratch->path() : "");
   for (const std::string& python : request.pythons)
     build.build_for(python, builder.pythons.at(python));
@@ -319,21 +317,19 @@ Json build_release(const ContainerEngine& engine, const Workspace& workspace,
   const bool builder_knows_rocm =
       request.rocm.version.empty() ||
       (workspace.settings.container.rocm_version.empty() && !builder.rocm_version.empty());
-  Json manifest = {
-      {"version", kManifestVersion},
-      {"stack", workspace.recipe.name},
-      {"backend", workspace.settings.backend},
-      {"built_at", timestamp()},
-      {"builder", {{"image", builder.image.name}, {"id", builder.image.id}}},
-      {"rocm_version", builder_knows_rocm ? builder.rocm_version : request.rocm.version},
-      {"python_versions", request.pythons},
-      {"excluded_libraries", repair.excludes},
-      {"sources", sources},
-      {"wheels", describe_wheels(audit_release(workspace, repair.folder, request.excludes))}};
+  Manifest manifest = {workspace.recipe.name,
+                       workspace.settings.backend,
+                       timestamp(),
+                       {{"image", builder.image.name}, {"id", builder.image.id}},
+                       builder_knows_rocm ? builder.rocm_version : request.rocm.version,
+                       request.pythons,
+                       repair.excludes,
+                       sources,
+                       describe_wheels(audit_release(workspace, repair.folder, request.excludes))};
   compare_with_earlier_build(runner, repair.folder,
                              request.compare.empty() ? folder : request.compare,
                              !request.compare.empty(), manifest);
-  save_state(repair.folder / "manifest.json", kManifestVersion, manifest);
+  manifest.save(repair.folder);
   replace_wheelhouse(repair.folder, folder, workspace.state() / "rescued");
   Git(runner, workspace.root).exclude(request.folder);
   return manifest;

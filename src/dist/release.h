@@ -3,7 +3,7 @@
 #include <string>
 
 #include "dist/images.h"
-#include "util/json.h"
+#include "dist/wheelhouse.h"
 
 namespace jaxstack {
 
@@ -13,8 +13,8 @@ struct ReleaseRequest {
   Strings wheels = {};  // Of the recipe; none for its default ones.
   Strings pythons = {};
   RocmChoice rocm = {};
-  std::string platform =
-      {};  // To retag for; by default the builder's, else the oldest that each wheel meets.
+  // To retag for; by default the builder's, else the oldest that each wheel meets.
+  std::string platform = {};
   Strings excludes = {};
   bool keep_containers = false;
   fs::path compare = {};  // By default `folder`, if that was built from the same commits.
@@ -28,7 +28,7 @@ Workspace release_workspace(const fs::path& start, SettingValues flags);
 Strings parse_python_versions(const std::string& list);
 
 // Builds, repairs and audits the wheels, then replaces the folder. Returns the manifest.
-Json build_release(const ContainerEngine& engine, const Workspace& workspace,
-                   const ReleaseRequest& request);
+Manifest build_release(const ContainerEngine& engine, const Workspace& workspace,
+                       const ReleaseRequest& request);
 
 }  // namespace jaxstack

@@ -2,13 +2,8 @@
 
 #include <unistd.h>
 
-#include <string>
-#include <vector>
-
-#include "config/placeholders.h"
-#include "dist/access.h"
-#include "dist/base_images.h"
-#include "dist/images.h"
+#include "config/recipe.h"
+#include "dist/container.h"
 #include "dist/wheelhouse.h"
 #include "host/rocm.h"
 #include "sources/workspace_sources.h"
@@ -16,10 +11,11 @@
 #include "util/embedded.h"
 #include "util/hash.h"
 #include "util/timestamp.h"
+#include "wheel/archive.h"
 #include "wheel/audit.h"
 #include "wheel/installed.h"
-#include "wheel/member_reader.h"
 #include "wheel/requirement.h"
+#include "wheel/wheel_file.h"
 #include "workspace/facts.h"
 
 namespace jaxstack {
@@ -69,18 +65,16 @@ std::string public_origin(const Runner& runner, const Workspace& workspace) {
 
 ImageFacts ImageFacts::read(const Runner& runner, const Workspace& workspace) {
   const fs::path folder = workspace.wheelhouse();
-  Json manifest = wheels_in(folder).empty()
-                      ? runner.obtain(Json::object(), [&] { return checked_manifest(folder); })
-                      : checked_manifest(folder);
-  ImageFacts facts = {
-      audit_release(workspace, folder, manifest.value("excluded_libraries", Strings{"*"})),
-      manifest.value("python_versions", Strings()),
-      "",
-      manifest.value("rocm_version", ""),
-      {},
-      manifest.value("built_at", timestamp())};
-  for (const Json& source : manifest.value("sources", Json::array()))
-    facts.commits[source.at("name")] = source.at("commit");
+  const auto checked = [&] { return checked_manifest(folder); };
+  Manifest manifest =
+      (wheels_in(folder).empty() ? runner.obtain(std::optional<Manifest>(), checked) : checked())
+          .value_or(Manifest());
+  ImageFacts facts = {audit_release(workspace, folder, manifest.excluded_libraries),
+                      manifest.python_versions,
+                      "",
+                      manifest.rocm_version,
+                      manifest.commits(),
+                      manifest.built_at.empty() ? timestamp() : manifest.built_at};
   for (const WheelAudit& wheel : facts.wheels) {
     for (const std::string& python : wheel.contents.name.exact_pythons()) {
       if (!contains(facts.pythons, python)) facts.pythons.push_back(python);
@@ -92,10 +86,9 @@ ImageFacts ImageFacts::read(const Runner& runner, const Workspace& workspace) {
   if (facts.pythons.empty()) facts.pythons = {"3.12"};
   if (!facts.wheels.empty()) return facts;
   // What `dist wheels` would record.
-  for (const Json& source :
-       describe_sources(runner, workspace, read_sources(runner, sources_of(workspace)))) {
-    facts.commits[source.at("name")] = source.at("commit");
-  }
+  manifest.sources =
+      describe_sources(runner, workspace, read_sources(runner, sources_of(workspace)));
+  facts.commits = manifest.commits();
   facts.version = Facts(workspace, {}).get("version");
   return facts;
 }
@@ -304,6 +297,27 @@ Strings build_runtime_images(const ContainerEngine& engine, const Workspace& wor
     runner.run_or_throw(engine.command({"rmi", build.tag}), "cannot remove the name " + build.tag);
   }
   return names;
+}
+
+int test_image(const ContainerEngine& engine, const Workspace& workspace, const std::string& image,
+               const std::string& command, bool as_ci_build) {
+  const Container container(engine, workspace, engine.require_image(image), Purpose::testing);
+  Container::Call call = {{"jaxstack", "test", "--python", "python3"}, true, {}, workspace.root};
+  if (!command.empty()) call.argv = {"bash", "-c", command};
+  if (workspace.settings.backend != "cpu" &&
+      gpu_options(engine.is_podman(), engine.is_rootless()).empty()) {
+    Console::warn("this machine has no GPU to give to the container");
+  }
+  if (as_ci_build && !command.empty()) {
+    call.as_caller = false;
+    call.cwd = "/" + normalize_name(workspace.recipe.name);
+    call.options = {mount_option(workspace.root, call.cwd)};
+  }
+  // AMD's shared runners say here which GPUs a job may use.
+  if (const fs::path isolation = "/etc/podinfo/gha-gpu-isolation-settings"; fs::exists(isolation)) {
+    call.options.push_back("--env-file=" + isolation.string());
+  }
+  return container.run(call);
 }
 
 }  // namespace jaxstack

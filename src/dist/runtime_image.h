@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "dist/images.h"
+#include "tools/container_engine.h"
+#include "workspace/workspace.h"
 
 namespace jaxstack {
 
@@ -25,5 +27,11 @@ std::vector<fs::path> runtime_dockerfiles(const Workspace& workspace,
 // only once it is seen to hold those wheels and to import them.
 Strings build_runtime_images(const ContainerEngine& engine, const Workspace& workspace,
                              RuntimeRequest request);
+
+// Runs the workspace's tests, or a shell command, in the image, and returns their status.
+// `as_ci_build` keeps that script's ways: the image's own user, and the workspace at /rocm-jax or
+// /jax.
+int test_image(const ContainerEngine& engine, const Workspace& workspace, const std::string& image,
+               const std::string& command, bool as_ci_build);
 
 }  // namespace jaxstack

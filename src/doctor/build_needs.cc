@@ -1,5 +1,4 @@
-#include "doctor/build_needs.h"
-
+#include "doctor/checks.h"
 #include "host/memory.h"
 #include "host/rocm.h"
 #include "loop/prepare.h"
@@ -11,21 +10,6 @@
 
 namespace jaxstack {
 namespace {
-
-// The build's own errors already say what is wrong and how to mend it.
-void rehearse(const Workspace& workspace, const std::string& id, Findings& findings,
-              const std::function<void()>& step) {
-  try {
-    step();
-  } catch (const Error& error) {
-    if (error.status() == Exit::interrupted) throw;
-    findings.push_back({Severity::fault,
-                        id,
-                        error.what(),
-                        {"`jaxstack refresh` would stop here, in " + workspace.root.string()},
-                        error.hint()});
-  }
-}
 
 void check_program(const std::string& name, const std::string& use, const std::string& cure,
                    Findings& findings, const std::string& search_path) {
@@ -155,11 +139,12 @@ void check_build(const Workspace& workspace, const std::optional<Inventory>& inv
   const Runner runner = Runner::rehearsal();
   check_program("git", "to read the sources with", "install git", findings,
                 runner.variables().get("PATH"));
+  const std::string stop = "`jaxstack refresh` would stop here, in " + workspace.root.string();
   const PrebuiltSettings& prebuilt = workspace.settings.prebuilt;
   if (!prebuilt.needs_no_bazel())
-    rehearse(workspace, "bazel", findings,
-             [&] { find_bazel(runner, workspace, workspace.bazel_workspace()); });
-  rehearse(workspace, "build-settings", findings, [&] {
+    unless_broken("bazel", stop, findings,
+                  [&] { find_bazel(runner, workspace, workspace.bazel_workspace()); });
+  unless_broken("build-settings", stop, findings, [&] {
     Preparation preparation(runner, workspace);
     if (prebuilt.is_on()) {
       PublishedEntries::of(workspace);
@@ -175,7 +160,7 @@ void check_build(const Workspace& workspace, const std::optional<Inventory>& inv
   });
   if (!prebuilt.is_on()) check_room(workspace, findings);
   if (!workspace.settings.variables.find_program("git")) return;
-  rehearse(workspace, "sources", findings, [&] {
+  unless_broken("sources", stop, findings, [&] {
     ensure_checkouts(runner, workspace);
     if (!prebuilt.is_on()) check_patches(runner, workspace, findings);
     check_pins(runner, workspace, findings);

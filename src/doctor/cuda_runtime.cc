@@ -1,10 +1,8 @@
-#include "doctor/cuda_runtime.h"
-
 #include <unistd.h>
 
 #include <fstream>
 
-#include "doctor/cures.h"
+#include "doctor/checks.h"
 #include "wheel/requirement.h"
 
 namespace jaxstack {
@@ -208,8 +206,8 @@ void cure_ptxas(const Inventory& inventory, const PluginPackage& pjrt, const Mac
       fmt::format("{}>={},<{}", wheel, dotted(needed), std::stoi(pjrt.generation) + 1)};
   const auto installed = inventory.distributions.find(wheel);
   if (installed != inventory.distributions.end() &&
-      version_numbers(installed->second.version) >= needed) {
-    finding.packages = {.reinstall = {fmt::format("{}=={}", wheel, installed->second.version)}};
+      version_numbers(installed->second.version()) >= needed) {
+    finding.packages = {.reinstall = {fmt::format("{}=={}", wheel, installed->second.version())}};
   }
   if (!machine.variable("CUDA_ROOT").empty()) finding.cure = " && unset CUDA_ROOT";
 }

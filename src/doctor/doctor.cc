@@ -3,32 +3,11 @@
 #include <future>
 
 #include "binary/device_code.h"
-#include "doctor/build_needs.h"
-#include "doctor/cuda_runtime.h"
-#include "doctor/cures.h"
-#include "doctor/installed_files.h"
-#include "doctor/libraries.h"
-#include "doctor/requirements.h"
-#include "doctor/rocm_runtime.h"
-#include "doctor/start_up.h"
-#include "doctor/versions.h"
+#include "doctor/checks.h"
 #include "install/environment.h"
 
 namespace jaxstack {
 namespace {
-
-// Returns nothing, with a finding, if the step fails.
-template <typename Step>
-auto unless_broken(const std::string& id, const std::string& evidence, Findings& findings,
-                   Step step) -> std::optional<decltype(step())> {
-  try {
-    return step();
-  } catch (const Error& error) {
-    if (error.status() == Exit::interrupted) throw;
-    findings.push_back({Severity::fault, id, error.what(), {evidence}, error.hint()});
-    return std::nullopt;
-  }
-}
 
 std::vector<fs::path> plugin_libraries(const Inventory& inventory, Findings& findings) {
   std::vector<fs::path> libraries;
@@ -53,9 +32,9 @@ std::vector<CodeNeeds> read_code_needs(const std::vector<fs::path>& libraries,
   for (const fs::path& library : libraries) {
     const Linkage* linkage = simulation.linkage_of(library);
     if (linkage == nullptr || linkage->machine == EM_NONE) continue;
-    const auto targets = unless_broken("library-damaged", library, findings,
-                                       [&] { return gpu_targets(ElfFile(library)); });
-    needs.push_back({library, targets.value_or(std::set<std::string>()), linkage->isa_level});
+    needs.push_back({library, {}, linkage->isa_level});
+    unless_broken("library-damaged", library, findings,
+                  [&] { needs.back().gpu_targets = gpu_targets(ElfFile(library)); });
   }
   return needs;
 }
@@ -71,7 +50,7 @@ void examine_environment(const Runner& runner, std::vector<fs::path> libraries, 
   }
   LoadSimulation simulation(runner, inventory, libraries);
   const bool keeps_cuda = check_cuda_generation(inventory, simulation, diagnosis.machine, findings);
-  const std::vector<const Distribution*> needed = check_requirements(inventory, findings);
+  const std::vector<const InstalledDistribution*> needed = check_requirements(inventory, findings);
   check_installed_files(inventory, needed, deep, findings, diagnosis.unchecked);
   const Strings backends = inventory.backends();
   if (contains(backends, kAmd.backend)) {
@@ -106,46 +85,16 @@ void examine_environment(const Runner& runner, std::vector<fs::path> libraries, 
 
 }  // namespace
 
-Json Diagnosis::to_json() const {
-  Json result = {{"ok", !has_fault()},        {"workspace", workspace ? Json(*workspace) : Json()},
-                 {"python", nullptr},         {"packages", Json::array()},
-                 {"gpus", Json::array()},     {"backend", nullptr},
-                 {"findings", Json::array()}, {"unchecked", unchecked}};
-  if (inventory) {
-    result["python"] = {{"executable", inventory->python}, {"version", inventory->python_version}};
-    for (const auto& [name, package] : inventory->packages()) {
-      result["packages"].push_back(
-          {{"name", name}, {"version", package.version}, {"folder", package.folder}});
-    }
-  }
-  for (const GpuVendor& vendor : kGpuVendors) {
-    for (const Gpu& gpu : machine.gpus_of(vendor))
-      result["gpus"].push_back({{"index", gpu.index}, {"target", gpu.target}});
-  }
-  if (backend && !backend->name.empty())
-    result["backend"] = {{"name", backend->name}, {"devices", backend->devices}};
-  for (const Finding& finding : findings) {
-    result["findings"].push_back(
-        {{"severity", finding.severity == Severity::fault ? "fault" : "warning"},
-         {"id", finding.id},
-         {"cause", finding.cause},
-         {"evidence", finding.evidence},
-         {"cure", finding.cure}});
-  }
-  return result;
-}
-
 Diagnosis diagnose(const Runner& runner, const std::string& python, bool deep) {
   // nvidia-smi may take as long as everything else.
   auto machine = std::async(std::launch::async, [&] { return Machine::detect(runner); });
   Diagnosis diagnosis;
   Findings& findings = diagnosis.findings;
   diagnosis.workspace = Workspace::find_root(fs::current_path());
-  const std::optional<Workspace> workspace =
-      diagnosis.workspace
-          ? unless_broken("build-settings", "in " + diagnosis.workspace->string(), findings,
-                          [] { return Workspace::find(fs::current_path()); })
-          : std::nullopt;
+  std::optional<Workspace> workspace;
+  if (diagnosis.workspace)
+    unless_broken("build-settings", "in " + diagnosis.workspace->string(), findings,
+                  [&] { workspace.emplace(Workspace::find(fs::current_path())); });
   const fs::path own = workspace ? Environment(runner, *workspace).interpreter() : fs::path();
   const bool is_own =
       workspace && (python.empty() || resolve_path(fs::current_path(), python) == own);
@@ -157,8 +106,8 @@ Diagnosis diagnose(const Runner& runner, const std::string& python, bool deep) {
                         "jaxstack refresh"});
   } else {
     const fs::path executable = is_own ? own : choose_python(runner.variables(), python);
-    diagnosis.inventory =
-        unless_broken("python", executable, findings, [&] { return Inventory::of(executable); });
+    unless_broken("python", executable, findings,
+                  [&] { diagnosis.inventory = Inventory::of(executable); });
   }
   if (workspace) check_build(*workspace, is_own ? diagnosis.inventory : std::nullopt, findings);
   diagnosis.machine = machine.get();

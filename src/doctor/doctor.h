@@ -8,7 +8,6 @@
 #include "doctor/inventory.h"
 #include "doctor/machine.h"
 #include "tools/jax_backend.h"
-#include "util/json.h"
 
 namespace jaxstack {
 
@@ -23,8 +22,6 @@ struct Diagnosis {
   Strings unchecked;  // What could still be wrong.
 
   bool has_fault() const { return !findings.empty() && findings[0].severity == Severity::fault; }
-  // As `doctor --json` prints it.
-  Json to_json() const;
 };
 
 // Examines this Python, or without one the usual one, and the workspace around the current folder.

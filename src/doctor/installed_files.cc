@@ -1,8 +1,6 @@
-#include "doctor/installed_files.h"
-
 #include <unordered_map>
 
-#include "doctor/cures.h"
+#include "doctor/checks.h"
 #include "util/hash.h"
 #include "wheel/installed.h"
 
@@ -19,7 +17,7 @@ bool is_code(const RecordEntry& entry) {
 
 // Another distribution's row for a path, with other content.
 struct Claim {
-  const Distribution* by;
+  const InstalledDistribution* by;
   const RecordEntry* entry;
 };
 
@@ -29,14 +27,15 @@ using Claims = std::unordered_multimap<std::string_view, Claim>;
 struct Damage {
   Strings missing;
   Strings changed;
-  std::map<const Distribution*, Strings> overwritten_by;
-  std::map<const Distribution*, Strings> shared_with;  // Ours is the one in place.
+  Strings other_versions;
+  std::map<const InstalledDistribution*, Strings> overwritten_by;
+  std::map<const InstalledDistribution*, Strings> shared_with;  // Ours is the one in place.
 };
 
-Damage inspect(const Distribution& distribution, const Claims& claims, bool thorough) {
+Damage inspect(const InstalledDistribution& distribution, const Claims& claims, bool thorough) {
   Damage damage;
   struct stat record {};
-  stat((distribution.info / "RECORD").c_str(), &record);
+  stat(distribution.record_path().c_str(), &record);
   const std::string site = distribution.site().string() + "/";
   for (const RecordEntry& entry : distribution.record()) {
     if (!is_code(entry)) continue;
@@ -70,32 +69,33 @@ Damage inspect(const Distribution& distribution, const Claims& claims, bool thor
   return damage;
 }
 
-void report_rivals(const Distribution& ours, const Damage& damage, Findings& findings) {
+void report_rivals(const InstalledDistribution& ours, const Damage& damage, Findings& findings) {
   for (const bool has_lost : {true, false}) {
     for (const auto& [rival, paths] : has_lost ? damage.overwritten_by : damage.shared_with) {
+      const InstalledDistribution& winner = has_lost ? *rival : ours;
+      const InstalledDistribution& loser = has_lost ? ours : *rival;
       Finding finding = {
           has_lost ? Severity::fault : Severity::warning,
           "shared-files",
-          fmt::format("{} {} has overwritten files of {} {}", (has_lost ? rival : &ours)->name,
-                      (has_lost ? rival : &ours)->version, (has_lost ? &ours : rival)->name,
-                      (has_lost ? &ours : rival)->version),
+          fmt::format("{} {} has overwritten files of {} {}", winner.name(), winner.version(),
+                      loser.name(), loser.version()),
           {"both own " + summarize(paths),
-           fmt::format("what needs {} needs an environment of its own", rival->name)},
+           fmt::format("what needs {} needs an environment of its own", rival->name())},
           ""};
       cure_by_reinstalling(ours, finding);
-      if (!finding.packages.empty()) finding.packages.uninstall = {rival->name};
+      if (!finding.packages.empty()) finding.packages.uninstall = {rival->name()};
       findings.push_back(finding);
     }
   }
 }
 
-void report_damage(const Distribution& distribution, const Damage& damage, bool is_part_of_jax,
-                   Findings& findings) {
+void report_damage(const InstalledDistribution& distribution, const Damage& damage,
+                   bool is_part_of_jax, Findings& findings) {
   const auto add = [&](bool is_fault, const char* id, const std::string& what,
                        const Strings& paths) {
     findings.push_back({is_fault ? Severity::fault : Severity::warning,
                         id,
-                        fmt::format("{} {} {}", distribution.name, distribution.version, what),
+                        fmt::format("{} {} {}", distribution.name(), distribution.version(), what),
                         {fmt::format("in {}: {}", distribution.site().string(), summarize(paths))},
                         ""});
     cure_by_reinstalling(distribution, findings.back());
@@ -111,29 +111,28 @@ void report_damage(const Distribution& distribution, const Damage& damage, bool 
   // People do edit an installed file on purpose.
   if (!damage.changed.empty())
     add(false, "files-changed", "has files that differ from its RECORD", damage.changed);
-  if (!distribution.other_versions.empty()) {
+  if (!damage.other_versions.empty())
     add(false, "installed-twice", "was installed over another version, or under it",
-        distribution.other_versions);
-  }
+        damage.other_versions);
 }
 
 // What an earlier version has left may be imported in place of this one's.
-void report_strays(const Distribution& distribution, Findings& findings) {
+void report_strays(const InstalledDistribution& distribution, Findings& findings) {
   Strings paths;
   for (const RecordEntry& entry : distribution.record()) paths.push_back(entry.path);
   Strings strays = preferred_siblings(distribution.site(), paths);
   if (strays.empty()) return;
   findings.push_back(
       {Severity::fault, "stray-files",
-       fmt::format("Python imports other files in place of those of {}", distribution.name), strays,
-       "move these out of their folder: " + join(strays, ", ")});
+       fmt::format("Python imports other files in place of those of {}", distribution.name()),
+       strays, "move these out of their folder: " + join(strays, ", ")});
 }
 
 }  // namespace
 
 void check_installed_files(const Inventory& inventory,
-                           const std::vector<const Distribution*>& distributions, bool thorough,
-                           Findings& findings, Strings& unchecked) {
+                           const std::vector<const InstalledDistribution*>& distributions,
+                           bool thorough, Findings& findings, Strings& unchecked) {
   Claims claims;
   for (const auto& [name, distribution] : inventory.distributions) {
     for (const RecordEntry& entry : distribution.record()) {
@@ -142,18 +141,20 @@ void check_installed_files(const Inventory& inventory,
   }
   const std::map<std::string, Package> own = inventory.packages();
   Strings unrecorded;
-  for (const Distribution* distribution : distributions) {
+  for (const InstalledDistribution* distribution : distributions) {
     // conda rewrites a library's search path after its RECORD is made.
     if (distribution->record().empty() || distribution->is_from_conda()) {
-      unrecorded.push_back(distribution->name);
+      unrecorded.push_back(distribution->name());
       continue;
     }
     Damage damage = inspect(*distribution, claims, thorough);
+    if (inventory.other_versions.contains(distribution->name()))
+      damage.other_versions = inventory.other_versions.at(distribution->name());
     // A rival that JAX needs too reports its own loss.
-    for (const Distribution* needed : distributions) damage.shared_with.erase(needed);
+    for (const InstalledDistribution* needed : distributions) damage.shared_with.erase(needed);
     report_rivals(*distribution, damage, findings);
-    report_damage(*distribution, damage, own.contains(distribution->name), findings);
-    if (own.contains(distribution->name)) report_strays(*distribution, findings);
+    report_damage(*distribution, damage, own.contains(distribution->name()), findings);
+    if (own.contains(distribution->name())) report_strays(*distribution, findings);
   }
   if (!unrecorded.empty())
     unchecked.push_back("the files of packages that pip did not install: " + summarize(unrecorded));

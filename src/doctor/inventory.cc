@@ -18,6 +18,18 @@ Package describe_package(const std::string& module, const fs::path& folder,
   return {module, folder, version};
 }
 
+void add_distributions(const fs::path& site, Inventory& inventory) {
+  for (const fs::path& info : list_directory(site)) {
+    // pip leaves `~ame` behind when it is interrupted.
+    if (!matches_any({"*.dist-info", "*.egg-info", "!~*"}, info.filename())) continue;
+    const InstalledDistribution found(info);
+    const InstalledDistribution& first =
+        inventory.distributions.try_emplace(found.name(), found).first->second;
+    if (first.site() == found.site() && first.version() != found.version())
+      inventory.other_versions[found.name()].push_back(found.version());
+  }
+}
+
 }  // namespace
 
 std::string Package::describe() const {
@@ -54,9 +66,9 @@ Inventory Inventory::of(const fs::path& python) {
   answer.at("abi").get_to(found.abi);
   answer.at("architecture").get_to(found.architecture);
   answer.at("libc").get_to(found.libc);
-  found.distributions = find_distributions(found.sites);
+  for (const std::string& site : found.sites) add_distributions(site, found);
   const auto installed = [&](const std::string& name) {
-    return found.distributions.contains(name) ? found.distributions.at(name).version : "";
+    return found.distributions.contains(name) ? found.distributions.at(name).version() : "";
   };
   static const std::regex plugin_name(R"((?:jax_plugins\.xla|jax)_([a-z]+)(\d+)(_plugin)?)");
   for (const auto& [module, folder] :
@@ -114,7 +126,7 @@ std::string Inventory::wanted_release() const {
   return plugins.empty() ? "" : release_of(plugins[0].version);
 }
 
-const Distribution* Inventory::owner_of(const fs::path& file) const {
+const InstalledDistribution* Inventory::owner_of(const fs::path& file) const {
   for (const auto& [name, distribution] : distributions) {
     const std::string path = relative_inside(file.lexically_normal(), distribution.site());
     if (path.starts_with('/')) continue;
@@ -128,7 +140,7 @@ const Distribution* Inventory::owner_of(const fs::path& file) const {
 std::string release_of(const std::string& version) { return dotted(version_numbers(version)); }
 
 std::string python_constant(const fs::path& file, const std::string& name) {
-  for (const std::string& line : split(read_file_if_present(file).value_or(""), "\r\n")) {
+  for (const std::string& line : read_lines(file)) {
     const Strings parts = split(line, "\"'");
     const Strings words = split(line, " \t:=");
     if (line.starts_with(name) && words[0] == name && parts.size() > 1) return parts[1];

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "doctor/distribution.h"
 #include "host/gpu_vendor.h"
 #include "process/runner.h"
+#include "wheel/installed.h"
 
 namespace jaxstack {
 
@@ -47,7 +47,9 @@ struct Inventory {
   std::optional<Package> jax;
   std::optional<Package> jaxlib;
   std::vector<PluginPackage> plugins;
-  Distributions distributions;
+  std::map<std::string, InstalledDistribution>
+      distributions;                              // Of each name, the first on its path.
+  std::map<std::string, Strings> other_versions;  // Those whose metadata lies beside that one's.
   std::map<std::string, std::string> origins;  // The file of JAX's modules and their chief needs.
   Strings extensions;                          // The libraries that `import jax` loads, in order.
   std::string abi;                             // "cp312" or "cp313t".
@@ -68,7 +70,7 @@ struct Inventory {
   // Whether jax would refuse this jaxlib.
   bool has_wrong_jaxlib() const;
   // The distribution whose RECORD has this file; null if there is none.
-  const Distribution* owner_of(const fs::path& file) const;
+  const InstalledDistribution* owner_of(const fs::path& file) const;
 };
 
 // The part of a version that JAX compares.

@@ -1,10 +1,8 @@
-#include "doctor/libraries.h"
-
 #include <sys/statvfs.h>
 
 #include <set>
 
-#include "doctor/cures.h"
+#include "doctor/checks.h"
 #include "util/shell.h"
 #include "wheel/policy.h"
 
@@ -232,7 +230,7 @@ Finding explain_symbols(const Inventory& inventory, LoadSimulation& simulation,
       {"it is " + fault.needed_by.lexically_normal().string()},
       "link it again with the library that defines them, or install it and what it "
       "needs from one release"};
-  const Distribution* provider = nullptr;
+  const InstalledDistribution* provider = nullptr;
   for (const Binding& binding : simulation.result().bindings) {
     if (binding.needed_by != fault.needed_by || (!fault.name.empty() && binding.name != fault.name))
       continue;
@@ -249,11 +247,12 @@ Finding explain_symbols(const Inventory& inventory, LoadSimulation& simulation,
     finding.evidence.push_back("they should be in " + describe_copy(binding.found));
     provider = inventory.owner_of(binding.found.path);
   }
-  const Distribution* owner = inventory.owner_of(fault.needed_by);
+  const InstalledDistribution* owner = inventory.owner_of(fault.needed_by);
   if (provider != nullptr && provider != owner) {
     finding.cure.clear();
-    finding.packages.install = {fmt::format("{}>{}", provider->name, provider->version)};
-  } else if (owner != nullptr && fault.name.empty() && !owner->is_from_file()) {
+    finding.packages.install = {fmt::format("{}>{}", provider->name(), provider->version())};
+  } else if (owner != nullptr && fault.name.empty() &&
+             (owner->is_from_conda() || !owner->is_from_file())) {
     cure_by_reinstalling(*owner, finding);
   }
   return finding;
@@ -328,7 +327,7 @@ void check_libraries(const Inventory& inventory, LoadSimulation& simulation, Fin
                         {found.file->damage.empty() ? found.path.string() + " is for another CPU"
                                                     : found.file->damage},
                         "install the package that it belongs to again"});
-    if (const Distribution* owner = inventory.owner_of(found.path))
+    if (const InstalledDistribution* owner = inventory.owner_of(found.path))
       cure_by_reinstalling(*owner, findings.back());
   }
   for (const Demand& demand : demands_of(faults, LoadFault::Kind::version)) {

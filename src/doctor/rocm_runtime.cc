@@ -1,5 +1,4 @@
-#include "doctor/rocm_runtime.h"
-
+#include "doctor/checks.h"
 #include "host/rocm.h"
 #include "util/shell.h"
 
@@ -24,7 +23,7 @@ std::optional<RocmInstall> rocm_in_use(const Inventory& inventory, const fs::pat
     const auto pip = inventory.distributions.find("rocm-sdk-core");
     if (root.filename() == "_rocm_sdk_core" && pip != inventory.distributions.end() &&
         !file_signature(root).empty()) {
-      return RocmInstall{root, pip->second.version};
+      return RocmInstall{root, pip->second.version()};
     }
     if (const std::string version = rocm_version(root); !version.empty())
       return RocmInstall{root, version};

@@ -79,9 +79,8 @@ void LoadSimulation::open(const fs::path& library) {
 std::map<std::string, LoadResult> LoadSimulation::preload_nvidia_wheels(const Inventory& inventory,
                                                                         const PluginPackage& pjrt) {
   std::map<std::string, LoadResult> results;
-  const std::string source = read_file_if_present(pjrt.folder / "__init__.py").value_or("");
-  for (const std::string& line : split(source, "\n")) {
-    const Strings words = split(line, " ()[],\"'\r");
+  for (const std::string& line : read_lines(pjrt.folder / "__init__.py")) {
+    const Strings words = split(line, " ()[],\"'");
     if (words.size() < 3 || words[0] != "_load") continue;
     const auto site =
         std::find_if(inventory.sites.begin(), inventory.sites.end(),

@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "binary/symbol_index.h"
 #include "doctor/inventory.h"
 #include "host/system_loader.h"
 

@@ -1,15 +1,13 @@
-#include "doctor/start_up.h"
-
-#include "doctor/cures.h"
+#include "doctor/checks.h"
 #include "wheel/wheel_file.h"
 
 namespace jaxstack {
 namespace {
 
 // The distribution in whose file the first error arose; null if that is JAX's, or nobody's.
-const Distribution* find_culprit(const Inventory& inventory, const Strings& files) {
+const InstalledDistribution* find_culprit(const Inventory& inventory, const Strings& files) {
   for (const std::string& file : files) {
-    const Distribution* owner = inventory.owner_of(file);
+    const InstalledDistribution* owner = inventory.owner_of(file);
     for (const std::string& site : inventory.sites) {
       const std::string inside = relative_inside(file, site);
       if (owner != nullptr || inside.starts_with('/') || inside.empty()) continue;
@@ -17,7 +15,7 @@ const Distribution* find_culprit(const Inventory& inventory, const Strings& file
       const auto named = inventory.distributions.find(normalize_name(split(inside, "/.").at(0)));
       if (named != inventory.distributions.end()) owner = &named->second;
     }
-    if (owner != nullptr) return inventory.packages().contains(owner->name) ? nullptr : owner;
+    if (owner != nullptr) return inventory.packages().contains(owner->name()) ? nullptr : owner;
   }
   return nullptr;
 }
@@ -45,9 +43,9 @@ void check_start_up(const Inventory& inventory, const Machine& machine, const Ja
   append(finding.evidence, backend.broken_kernels);
   if (finding.evidence.empty()) finding.evidence.emplace_back("JAX logged nothing");
 
-  const Distribution* culprit = find_culprit(inventory, backend.files);
+  const InstalledDistribution* culprit = find_culprit(inventory, backend.files);
   if (culprit != nullptr) {
-    finding.cause += fmt::format(": {} {} fails", culprit->name, culprit->version);
+    finding.cause += fmt::format(": {} {} fails", culprit->name(), culprit->version());
     finding.evidence.push_back("the error arose in " + backend.files[0]);
   }
   const bool is_explained = std::any_of(findings.begin(), findings.end(), [](const Finding& other) {
@@ -62,7 +60,7 @@ void check_start_up(const Inventory& inventory, const Machine& machine, const Ja
   if (!is_explained && culprit != nullptr) {
     cure_by_reinstalling(*culprit, finding);
     // Its latest release, since this one may be built for another NumPy.
-    if (!finding.packages.empty()) finding.packages = {{}, {culprit->name}, {culprit->name}};
+    if (!finding.packages.empty()) finding.packages = {{}, {culprit->name()}, {culprit->name()}};
   } else if (!is_explained) {
     finding.cure =
         findings.empty()

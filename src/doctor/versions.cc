@@ -1,4 +1,4 @@
-#include "doctor/versions.h"
+#include "doctor/checks.h"
 
 namespace jaxstack {
 namespace {
@@ -15,6 +15,14 @@ bool is_exempt(const Inventory& inventory, const PluginPackage& plugin) {
   return plugin.vendor == kAmd && version_numbers(inventory.wanted_release()) >= Numbers{0, 9, 1};
 }
 
+// Whether CUDA comes from NVIDIA's wheels, and not from a toolkit.
+bool has_nvidia_wheels(const Inventory& inventory) {
+  return std::any_of(inventory.distributions.begin(), inventory.distributions.end(),
+                     [](const auto& entry) {
+                       return matches_any({"nvidia-cudnn-*", "nvidia-cuda-runtime*"}, entry.first);
+                     });
+}
+
 // Installs both halves of that plugin, in the version that suits jaxlib.
 PackageChange whole_plugin(const Inventory& inventory, PluginPackage plugin) {
   const bool stays =
@@ -23,8 +31,8 @@ PackageChange whole_plugin(const Inventory& inventory, PluginPackage plugin) {
   for (const bool is_pjrt : {false, true}) {
     plugin.is_pjrt = is_pjrt;
     // With the plugin, NVIDIA's wheels must follow.
-    const bool has_wheels = !is_pjrt && !stays && plugin.vendor == kNvidia &&
-                            has_nvidia_wheels(inventory.distributions);
+    const bool has_wheels =
+        !is_pjrt && !stays && plugin.vendor == kNvidia && has_nvidia_wheels(inventory);
     change.install.push_back(pinned(plugin.distribution() + (has_wheels ? "[with-cuda]" : ""),
                                     stays ? plugin.version : inventory.wanted_release()));
   }
@@ -67,7 +75,7 @@ bool check_shadows(const Inventory& inventory, Findings& findings) {
 // The kernel packages that an importer's source names. Forks change these lists, so they are read.
 Strings named_kernel_packages(const fs::path& source, const std::string& backend) {
   Strings names;
-  for (const std::string& word : split(read_file_if_present(source).value_or(""), "\"'")) {
+  for (const std::string& word : split(read_text(source), "\"'")) {
     if (matches_any({"jax_" + backend + "[0-9]*_plugin", "!*[ {]*"}, word) &&
         !contains(names, word))
       names.push_back(word);

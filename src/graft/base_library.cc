@@ -12,32 +12,19 @@ namespace {
 constexpr std::int64_t kPackedSizeTag = 35;
 constexpr std::int64_t kPackedTag = 36;
 
-template <typename T>
-std::span<const T> table_in(const ElfFile& elf, const MappedFile& file, const char* name) {
-  const Elf64_Shdr* section = elf.find_section(name);
-  if (section == nullptr) return {};
-  return file.items<T>(section->sh_offset, section->sh_size / sizeof(T));
-}
-
-std::string_view names_in(const ElfFile& elf, const MappedFile& file, const char* table) {
-  const Elf64_Shdr& strings = elf.sections().at(elf.find_section(table)->sh_link);
-  return file.text(strings.sh_offset, strings.sh_size);
-}
-
 std::string_view name_at(std::string_view names, std::size_t offset) {
   const std::string_view rest = names.substr(std::min(offset, names.size()));
   return rest.substr(0, rest.find('\0'));
 }
 
 template <typename Visit>
-void visit_symbols(const ElfFile& elf, const MappedFile& file, const char* table,
-                   const Visit& visit) {
+void visit_symbols(const MappedElf& elf, const char* table, const Visit& visit) {
   constexpr std::uint32_t kBetweenReleases = 50'000;
-  const std::string_view names = names_in(elf, file, table);
-  const auto symbols = table_in<Elf64_Sym>(elf, file, table);
+  const std::string_view names = elf.text(&elf.section(elf.find_section(table)->sh_link));
+  const auto symbols = elf.items<Elf64_Sym>(elf.find_section(table));
   for (std::uint32_t i = 1; i < symbols.size(); ++i) {
     visit(i, symbols[i], crc64(name_at(names, symbols[i].st_name)));
-    if (i % kBetweenReleases == 0) file.release();
+    if (i % kBetweenReleases == 0) elf.file().release();
   }
 }
 
@@ -54,12 +41,12 @@ void BaseLibrary::refuse_ungraftable(const ElfFile& library) {
 }
 
 void BaseLibrary::write_index(const fs::path& library, const fs::path& index) {
-  const ElfFile elf(library);
+  const MappedElf elf(library);
   refuse_ungraftable(elf);
-  const MappedFile file(library);
+
   std::array<std::vector<IndexRow>, 4> tables;
   std::vector<IndexRow>& files = tables[kFiles];
-  visit_symbols(elf, file, ".symtab", [&](std::uint32_t i, const Elf64_Sym& symbol, auto key) {
+  visit_symbols(elf, ".symtab", [&](std::uint32_t i, const Elf64_Sym& symbol, auto key) {
     const int type = ELF64_ST_TYPE(symbol.st_info);
     const auto number = static_cast<std::uint32_t>(files.size());
     if (type == STT_FILE) files.push_back({key, i, number + 1});
@@ -67,13 +54,13 @@ void BaseLibrary::write_index(const fs::path& library, const fs::path& index) {
     tables[kNames].push_back({key, i, number});
     if (type != STT_TLS) tables[kAddresses].push_back({symbol.st_value, i, number});
   });
-  visit_symbols(elf, file, ".dynsym", [&](std::uint32_t i, const Elf64_Sym&, auto key) {
+  visit_symbols(elf, ".dynsym", [&](std::uint32_t i, const Elf64_Sym&, auto key) {
     tables[kDynamic].push_back({key, i, 0});
   });
   RowTablesWriter writer(index);
   for (std::vector<IndexRow>& rows : tables) writer.add(rows);
   tables[kNames] = {};
-  file.release();
+  elf.file().release();
   std::vector<IndexRow> strings = index_strings({library, writer.draft()}, tables[kAddresses]);
   writer.add(strings);
   writer.finish();
@@ -81,12 +68,12 @@ void BaseLibrary::write_index(const fs::path& library, const fs::path& index) {
 
 BaseLibrary::BaseLibrary(const fs::path& library, const fs::path& index)
     : elf_(library),
-      file_(library),
+
       index_(index),
-      symbols_(table_in<Elf64_Sym>(elf_, file_, ".symtab")),
-      names_(names_in(elf_, file_, ".symtab")),
-      dynamic_symbols_(table_in<Elf64_Sym>(elf_, file_, ".dynsym")),
-      relocations_(table_in<Elf64_Rela>(elf_, file_, ".rela.dyn")) {
+      symbols_(elf_.items<Elf64_Sym>(elf_.find_section(".symtab"))),
+      names_(elf_.text(&elf_.section(elf_.find_section(".symtab")->sh_link))),
+      dynamic_symbols_(elf_.items<Elf64_Sym>(elf_.find_section(".dynsym"))),
+      relocations_(elf_.items<Elf64_Rela>(elf_.find_section(".rela.dyn"))) {
   if (file_count() == 0) throw CannotGraft(refused::kNoLocalSymbols);
   if (const Elf64_Shdr* section = elf_.find_section(".rela.dyn");
       section != nullptr &&
@@ -95,7 +82,7 @@ BaseLibrary::BaseLibrary(const fs::path& library, const fs::path& index)
   // Version 1, with the encodings that every linker writes: four-byte distances.
   constexpr std::int32_t kKnownStart = 0x3b031b01;
   if (const Elf64_Phdr* segment = elf_.find_segment(PT_GNU_EH_FRAME))
-    frame_index_ = file_.items<std::int32_t>(segment->p_offset, segment->p_filesz / 4);
+    frame_index_ = elf_.items<std::int32_t>(segment->p_offset, segment->p_filesz / 4);
   if (frame_index_.size() < kFrameIndexHead || frame_index_[0] != kKnownStart ||
       static_cast<std::size_t>(frame_index_[2]) > (frame_index_.size() - kFrameIndexHead) / 2)
     throw CannotGraft(refused::kNoFrameIndex);
@@ -140,7 +127,7 @@ std::string_view BaseLibrary::bytes_at(std::uint64_t address, std::uint64_t size
   for (const Elf64_Phdr& segment : elf_.segments()) {
     const std::uint64_t into = address - segment.p_vaddr;
     if (segment.p_type == PT_LOAD && into < segment.p_filesz)
-      return file_.text(segment.p_offset + into, std::min(size, segment.p_filesz - into));
+      return elf_.text(segment.p_offset + into, std::min(size, segment.p_filesz - into));
   }
   return {};
 }
@@ -153,7 +140,7 @@ void BaseLibrary::sort_relocations() const {
   sorted_ = {relocations_.begin(),
              std::is_sorted_until(relocations_.begin(), relocations_.end(), comes_earlier)};
   const auto rest = relocations_.subspan(sorted_.size());
-  const auto calls = table_in<Elf64_Rela>(elf_, file_, ".rela.plt");
+  const auto calls = elf_.items<Elf64_Rela>(elf_.find_section(".rela.plt"));
   std::vector<Elf64_Rela>& others = others_.emplace(rest.begin(), rest.end());
   others.insert(others.end(), calls.begin(), calls.end());
   // An even word is an address. An odd one has a bit for each of the next 63 places. Each place
@@ -165,7 +152,7 @@ void BaseLibrary::sort_relocations() const {
     others.push_back({place, R_X86_64_RELATIVE, addend});
   };
   std::uint64_t next = 0;
-  for (const std::uint64_t word : file_.items<std::uint64_t>(
+  for (const std::uint64_t word : elf_.items<std::uint64_t>(
            elf_.offset_of(elf_.dynamic_value(kPackedTag).value_or(0)).value_or(0),
            elf_.dynamic_value(kPackedSizeTag).value_or(0) / 8)) {
     if (word % 2 == 0) {
@@ -205,18 +192,13 @@ std::vector<Elf64_Rela> BaseLibrary::initializers() const {
 std::optional<std::uint64_t> BaseLibrary::frame_of(std::uint64_t function) const {
   using Entry = std::array<std::int32_t, 2>;
   const Elf64_Phdr& segment = *elf_.find_segment(PT_GNU_EH_FRAME);
-  const auto entries = file_.items<Entry>(segment.p_offset + 4 * kFrameIndexHead,
-                                          static_cast<std::size_t>(frame_index_[2]));
+  const auto entries = elf_.items<Entry>(segment.p_offset + 4 * kFrameIndexHead,
+                                         static_cast<std::size_t>(frame_index_[2]));
   const auto distance = static_cast<std::int64_t>(function - segment.p_vaddr);
   const auto found = std::partition_point(entries.begin(), entries.end(),
                                           [&](const Entry& entry) { return entry[0] < distance; });
   if (found == entries.end() || (*found)[0] != distance) return std::nullopt;
   return segment.p_vaddr + static_cast<std::uint64_t>(std::int64_t{(*found)[1]});
-}
-
-std::string BaseLibrary::comment() const {
-  const std::span<const char> text = table_in<char>(elf_, file_, ".comment");
-  return {text.begin(), text.end()};
 }
 
 }  // namespace jaxstack

@@ -21,7 +21,7 @@ class BaseLibrary {
   BaseLibrary(const fs::path& library, const fs::path& index);
 
   const ElfFile& elf() const { return elf_; }
-  const MappedFile& file() const { return file_; }
+  const MappedFile& file() const { return elf_.file(); }
 
   // Its definitions in .symtab. A row's detail is the number of the file symbol that it stands
   // under, from one.
@@ -52,6 +52,11 @@ class BaseLibrary {
   bool imports(std::string_view name) const;
   bool exports(std::string_view name) const { return find_dynamic(name) != 0 && !imports(name); }
 
+  // The file name of the source that has the function or variable there; "" if that is not known.
+  std::string_view source_at(std::uint64_t address) const {
+    const std::uint32_t number = file_at(address);
+    return number == 0 ? "" : name_of(symbols_of_file(number)[0]);
+  }
   // What is loaded there, before relocation. Shorter where the file has no more.
   std::string_view bytes_at(std::uint64_t address, std::uint64_t size) const;
   // Those of .rela.dyn.
@@ -67,16 +72,13 @@ class BaseLibrary {
   std::span<const std::int32_t> frame_index() const { return frame_index_; }
   // Where the frame of the function at that address is, if it has one.
   std::optional<std::uint64_t> frame_of(std::uint64_t function) const;
-  // Its .comment, which names compilers and the linker.
-  std::string comment() const;
 
  private:
   enum : std::uint8_t { kNames, kAddresses, kDynamic, kFiles, kStrings };
 
   void sort_relocations() const;
 
-  ElfFile elf_;
-  MappedFile file_;
+  MappedElf elf_;
   RowTables index_;
   std::span<const Elf64_Sym> symbols_;
   std::string_view names_;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "binary/symbol_versions.h"
+#include "binary/linkage.h"
 #include "graft/base_library.h"
 
 namespace jaxstack {

@@ -29,9 +29,9 @@
 #include <vector>
 
 #include "binary/byte_edit.h"
-#include "graft/debug_sections.h"
 #include "graft/graft_plan.h"
 #include "graft/graft_tables.h"
+#include "graft/graft_tail.h"
 
 namespace jaxstack {
 namespace {
@@ -84,6 +84,12 @@ ThreadBlock::ThreadBlock(const BaseLibrary& base, GraftPlan& plan)
 }
 
 constexpr std::uint64_t kStubBytes = 8;
+
+// The new segments are aligned to a page, and so nothing in them can be to more.
+std::uint64_t within_page(std::uint64_t alignment) {
+  if (alignment > GraftTail::kPage) throw CannotGraft(refused::kOverAligned);
+  return alignment;
+}
 
 // An instruction whose last four bytes say how far it is to `to`.
 std::string branch(std::string opcode, std::uint64_t from, std::uint64_t to) {
@@ -173,9 +179,7 @@ class GraftWriter {
         tail_.finish(symbol_entries(), options.has_lines ? link_debug_sections(baseline_, plan_)
                                                          : std::map<std::string, std::string>());
     std::move(in_place_.begin(), in_place_.end(), std::back_inserter(edits));
-    std::sort(edits.begin(), edits.end(),
-              [](const ByteEdit& a, const ByteEdit& b) { return a.offset < b.offset; });
-    return edits;
+    return in_file_order(std::move(edits));
   }
 
  private:
@@ -222,7 +226,9 @@ class GraftWriter {
     for (Piece& piece : plan_.pieces) {
       if (piece.kind != kind) continue;
       const std::uint64_t alignment =
-          kind == Piece::Kind::frame ? 1 : piece.object->section(piece.section).sh_addralign;
+          kind == Piece::Kind::frame
+              ? 1
+              : within_page(piece.object->section(piece.section).sh_addralign);
       piece.address = (kind == Piece::Kind::zeros ? tail_.reserve_zeros(piece.size, alignment)
                                                   : tail_.reserve(piece.size, alignment))
                           .address;
@@ -231,7 +237,7 @@ class GraftWriter {
 
   void place_thread_block() {
     const GraftTail::Room room =
-        tail_.reserve(thread_block_.image().size(), thread_block_.alignment());
+        tail_.reserve(thread_block_.image().size(), within_page(thread_block_.alignment()));
     tail_.move_segment(PT_TLS, room, thread_block_.alignment());
     thread_image_ = room.address;
     for (Elf64_Rela relocation : thread_block_.relocations()) {

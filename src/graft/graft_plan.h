@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "graft/initializers.h"
 #include "graft/replacement.h"
 
 namespace jaxstack {

@@ -3,10 +3,47 @@
 namespace jaxstack {
 namespace {
 
+// By their numbers.
+using NeededVersions = std::map<std::uint16_t, NeededVersion>;
+
 // The highest number that the library's own or needed versions have.
 std::uint16_t last_version_number(const ElfFile& library, const NeededVersions& needed) {
   const auto defined = static_cast<std::uint16_t>(library.dynamic_value(DT_VERDEFNUM).value_or(1));
   return needed.empty() ? defined : std::max(defined, needed.rbegin()->first);
+}
+
+// The hash of the System V ABI, which the loader compares before a name.
+std::uint32_t elf_hash(std::string_view name) {
+  std::uint32_t hash = 0;
+  for (const char letter : name) {
+    hash = (hash << 4) + static_cast<unsigned char>(letter);
+    hash = (hash ^ ((hash & 0xf0000000) >> 24)) & 0x0fffffff;
+  }
+  return hash;
+}
+
+// The content of .gnu.version_r, and its number of libraries. `add_string` puts a name into the
+// dynamic string table, and returns where.
+std::pair<std::string, std::uint32_t> format_needed_versions(
+    const NeededVersions& versions,
+    const std::function<std::uint32_t(const std::string&)>& add_string) {
+  std::map<std::string, std::vector<Elf64_Vernaux>> by_library;
+  for (const auto& [number, version] : versions) {
+    by_library[version.library].push_back({elf_hash(version.name), version.flags, number,
+                                           add_string(version.name), sizeof(Elf64_Vernaux)});
+  }
+  std::string table;
+  std::uint32_t count = 0;
+  for (auto& [library, names] : by_library) {
+    names.back().vna_next = 0;
+    const auto size =
+        static_cast<std::uint32_t>(sizeof(Elf64_Verneed) + names.size() * sizeof(Elf64_Vernaux));
+    table += bytes_of<Elf64_Verneed>(
+        {{VER_NEED_CURRENT, static_cast<std::uint16_t>(names.size()), add_string(library),
+          sizeof(Elf64_Verneed), ++count == by_library.size() ? 0 : size}});
+    table += bytes_of(names);
+  }
+  return {table, count};
 }
 
 }  // namespace
@@ -65,8 +102,7 @@ void GraftTables::copy_and_extend(std::string_view section, std::int64_t tag, st
 // GNU's table needs the symbols in the order of their hashes, and theirs must stay. That of System
 // V takes any order.
 void GraftTables::replace_hash_table() {
-  const std::string_view names =
-      base_.file().text(base_.elf().strings_offset(), base_.elf().strings_size());
+  const std::string_view names = base_.elf().dynamic_names();
   const std::span<const Elf64_Sym> old = base_.dynamic_symbols();
   const auto count = static_cast<std::uint32_t>(old.size() + symbols_.size());
   // The numbers of buckets and of symbols, each bucket's first symbol, and each symbol's next.
@@ -92,7 +128,9 @@ void GraftTables::replace_hash_table() {
 // A reference without its version would get glibc's oldest, such as the `pthread_cond_wait` of
 // 2002.
 void GraftTables::add_symbols() {
-  NeededVersions versions = read_needed_versions(base_.elf());
+  NeededVersions versions;
+  for (const NeededVersion& need : Linkage::read(base_.elf()).version_needs)
+    versions[need.number] = need;
   const std::size_t old_versions = versions.size();
   std::vector<std::uint16_t> numbers;
   for (const GraftPlan::Export& each : plan_.exports) {
@@ -146,6 +184,7 @@ void GraftTables::write_relocations() {
   for (const Piece& piece : plan_.pieces) {
     if (piece.kind == Piece::Kind::value) ends[piece.address + piece.size] = piece.address;
   }
+  const Elf64_Shdr* table = base_.elf().find_section(".rela.dyn");
   const std::span<const Elf64_Rela> old = base_.relocations();
   const std::uint64_t relative = base_.elf().dynamic_value(DT_RELACOUNT).value_or(0);
   std::uint64_t kept_relative = relative;
@@ -153,10 +192,10 @@ void GraftTables::write_relocations() {
   std::size_t run = 0;
   const auto copy_up_to = [&](std::size_t end, std::string added) {
     const std::uint64_t size = (end - run) * sizeof(Elf64_Rela);
-    const auto* first = reinterpret_cast<const char*>(old.data() + run);
+
     const std::uint64_t address = std::exchange(at, at + size + added.size());
     tail_.write(address, std::move(added), size,
-                size == 0 ? 0 : static_cast<std::uint64_t>(first - base_.file().bytes().data()));
+                size == 0 ? 0 : table->sh_offset + run * sizeof(Elf64_Rela));
     run = end + 1;
   };
   for (std::size_t i = 0; i < old.size() && !ends.empty(); ++i) {
@@ -166,7 +205,7 @@ void GraftTables::write_relocations() {
     kept_relative -= i < relative ? 1 : 0;
   }
   copy_up_to(old.size(), bytes_of(added_));
-  tail_.move_section(".rela.dyn", {relocations_.address, at - relocations_.address});
+  tail_.move_section(table, {relocations_.address, at - relocations_.address});
   set(DT_RELA, relocations_.address);
   set(DT_RELASZ, at - relocations_.address);
   set(DT_RELAENT, sizeof(Elf64_Rela));

@@ -1,96 +1,106 @@
 #include "graft/graft_tail.h"
 
 #include <bit>
+#include <cstring>
 
-#include "binary/search_path_edit.h"
 #include "graft/refusal.h"
 
 namespace jaxstack {
 namespace {
 
-constexpr std::uint64_t kPage = 4096;
 constexpr std::size_t kAddedSegments = 3;
 // Four that are loaded, and those of DWARF.
 constexpr std::size_t kAddedSections = 24;
 
-std::size_t index_of_section(const ElfFile& library, const Elf64_Shdr* section) {
-  return static_cast<std::size_t>(section - library.sections().data());
+// The new section headers follow the new names, with slack so that their place seldom changes.
+std::uint64_t place_of_sections(const ElfFile& library, const std::string& names) {
+  return round_up(library.size() + std::bit_ceil(names.size() + GraftTail::kPage), 8);
 }
+
+bool lacks_thread_block(const ElfFile& library, bool has_thread_locals) {
+  return has_thread_locals && library.find_segment(PT_TLS) == nullptr;
+}
+
+// Adds one object's sections, as a linker would.
+class DebugLinker {
+ public:
+  DebugLinker(Baseline& baseline, const GraftPlan& plan, const ObjectFile& object)
+      : baseline_(baseline), object_(object), addresses_(object.sections().size()) {
+    for (const ObjectSymbol& symbol : object.symbols()) {
+      // A function that was not taken is some other object's, and has other lines.
+      if (!symbol.is_global() || symbol.section == 0 || symbol.type == STT_FUNC) continue;
+      if (const Elf64_Sym* kept = baseline.find_global(symbol.name))
+        addresses_[symbol.section] = kept->st_value - symbol.value;
+    }
+    for (const Piece& piece : plan.pieces) {
+      if (piece.object == &object && piece.kind != Piece::Kind::frame)
+        addresses_[piece.section] = piece.address - piece.offset;
+    }
+  }
+
+  void add_to(std::map<std::string, std::string>& sections) {
+    std::map<std::uint32_t, std::size_t> starts;
+    for (std::uint32_t i = 1; i < object_.sections().size(); ++i) {
+      const std::string name(object_.section_name(i));
+      if (!name.starts_with(".debug_")) continue;
+      const Elf64_Shdr* own = baseline_.library().elf().find_section(name);
+      if (((object_.section(i).sh_flags | (own == nullptr ? 0 : own->sh_flags)) & SHF_COMPRESSED) !=
+          0)
+        throw CannotGraft(refused::kCompressedLines);
+      starts[i] = sections[name].size();
+      addresses_[i] = starts[i] + (own == nullptr ? 0 : own->sh_size);
+      sections[name] += object_.content(i, 0, object_.section(i).sh_size);
+    }
+    for (const auto& [index, start] : starts) {
+      const std::string name(object_.section_name(index));
+      for (const Elf64_Rela& field : object_.relocations(index)) {
+        const auto type = ELF64_R_TYPE(field.r_info);
+        const std::size_t width = type == R_X86_64_64 || type == R_X86_64_DTPOFF64 ? 8 : 4;
+        if ((width == 4 && type != R_X86_64_32 && type != R_X86_64_DTPOFF32) ||
+            field.r_offset + width > object_.section(index).sh_size)
+          throw CannotGraft(refused::kOddLines, object_.source_name());
+        // In these two, a pair of zeros would end the list.
+        const std::uint64_t value =
+            value_of(field).value_or(name == ".debug_ranges" || name == ".debug_loc" ? 1 : 0);
+        std::memcpy(sections[name].data() + start + field.r_offset, &value, width);
+      }
+    }
+  }
+
+ private:
+  // Nothing for what is not in the library.
+  std::optional<std::uint64_t> value_of(const Elf64_Rela& field) const {
+    const ObjectSymbol& symbol = object_.symbol_of(field);
+    const std::optional<std::uint64_t> section = addresses_[symbol.section];
+    if (!section) return std::nullopt;
+    return *section + symbol.value + static_cast<std::uint64_t>(field.r_addend);
+  }
+
+  Baseline& baseline_;
+  const ObjectFile& object_;
+  std::vector<std::optional<std::uint64_t>> addresses_;  // By section.
+};
 
 }  // namespace
 
 GraftTail::GraftTail(const ElfFile& library, std::string names, bool has_thread_locals)
-    : library_(library), sections_(library.sections()), segments_(library.segments()) {
-  const Elf64_Shdr& section_names = sections_.at(library.header().e_shstrndx);
-  section_names_ = bytes_of(library.read<char>(section_names.sh_offset, section_names.sh_size));
+    : SegmentAppender(library,
+                      place_of_sections(library, names) +
+                          (library.sections().size() + kAddedSections) * sizeof(Elf64_Shdr),
+                      PF_R | PF_X,
+                      kAddedSegments + (lacks_thread_block(library, has_thread_locals) ? 1 : 0)),
+      section_names_(library.text(&library.section(library.header().e_shstrndx))),
+      sections_offset_(place_of_sections(library, names)) {
+  added_[0].p_align = kPage;
+  if (lacks_thread_block(library, has_thread_locals))
+    segments_.push_back({PT_TLS, PF_R, 0, 0, 0, 0, 0, 1});
   // XLA's are 100 MB. They stand last, so their section can grow over the old section headers.
-  Elf64_Shdr& strings = sections_.at(library.find_section(".symtab")->sh_link);
-  if (&strings == &section_names) throw CannotGraft(refused::kSharedNames);
+  const std::uint32_t link = library.find_section(".symtab")->sh_link;
+  if (link == library.header().e_shstrndx) throw CannotGraft(refused::kSharedNames);
+  Elf64_Shdr& strings = sections_.at(link);
   names_index_ = library.size() - strings.sh_offset;
   strings.sh_size = names_index_ + names.size();
-  sections_offset_ = round_up(library.size() + std::bit_ceil(names.size() + kPage), 8);
   edits_.push_back({library.size(), std::move(names)});
-
-  Elf64_Phdr first = segment_at_end(
-      library, sections_offset_ + (sections_.size() + kAddedSections) * sizeof(Elf64_Shdr));
-  first.p_flags = PF_R | PF_X;
-  first.p_align = kPage;
-  added_.push_back(first);
-  start_ = address_ = first.p_vaddr;
-  start_offset_ = first.p_offset;
-  if (has_thread_locals && library.find_segment(PT_TLS) == nullptr)
-    segments_.push_back({PT_TLS, PF_R, 0, 0, 0, 0, 0, 1});
-  move_segment(PT_PHDR, reserve((segments_.size() + kAddedSegments) * sizeof(Elf64_Phdr)));
-}
-
-void GraftTail::close_segment() {
-  added_.back().p_filesz = std::max(file_end_, added_.back().p_vaddr) - added_.back().p_vaddr;
-  added_.back().p_memsz = address_ - added_.back().p_vaddr;
-}
-
-void GraftTail::open_segment(std::uint32_t flags) {
-  close_segment();
-  address_ = round_up(address_, kPage);
-  added_.push_back({PT_LOAD, flags, offset_of(address_), address_, address_, 0, 0, kPage});
-}
-
-GraftTail::Room GraftTail::reserve_zeros(std::uint64_t size, std::uint64_t alignment) {
-  if (alignment > kPage) throw CannotGraft(refused::kOverAligned);
-  address_ = round_up(address_, alignment) + size;
-  return {address_ - size, size};
-}
-
-GraftTail::Room GraftTail::reserve(std::uint64_t size, std::uint64_t alignment) {
-  const Room room = reserve_zeros(size, alignment);
-  file_end_ = address_;
-  return room;
-}
-
-void GraftTail::write(std::uint64_t address, std::string bytes, std::uint64_t copy_size,
-                      std::uint64_t copy_from) {
-  if (!bytes.empty() || copy_size != 0)
-    edits_.push_back({offset_of(address), std::move(bytes), copy_size, copy_from});
-}
-
-void GraftTail::move_section(std::string_view name, Room room, std::optional<std::uint32_t> info) {
-  const Elf64_Shdr* old = library_.find_section(name);
-  if (old == nullptr) return;
-  Elf64_Shdr& section = sections_[index_of_section(library_, old)];
-  section.sh_addr = room.address;
-  section.sh_offset = offset_of(room.address);
-  section.sh_size = room.size;
-  section.sh_info = info.value_or(section.sh_info);
-}
-
-void GraftTail::move_segment(std::uint32_t type, Room room,
-                             std::optional<std::uint64_t> alignment) {
-  for (Elf64_Phdr& segment : segments_) {
-    if (segment.p_type != type) continue;
-    segment.p_vaddr = segment.p_paddr = room.address;
-    segment.p_offset = offset_of(room.address);
-    segment.p_filesz = segment.p_memsz = room.size;
-    segment.p_align = alignment.value_or(segment.p_align);
-  }
 }
 
 std::uint16_t GraftTail::add_section(const std::string& name, std::uint32_t type,
@@ -105,8 +115,8 @@ std::uint16_t GraftTail::add_section(const std::string& name, std::uint32_t type
 std::uint64_t GraftTail::extend_unloaded(const std::string& name, std::string bytes,
                                          std::uint64_t offset) {
   const Elf64_Shdr* old = library_.find_section(name);
-  Elf64_Shdr& section = sections_.at(old != nullptr ? index_of_section(library_, old)
-                                                    : add_section(name, SHT_PROGBITS, 0, {}));
+  Elf64_Shdr& section =
+      old != nullptr ? header_of(old) : sections_.at(add_section(name, SHT_PROGBITS, 0, {}));
   if (sections_.size() > library_.sections().size() + kAddedSections)
     throw CannotGraft(refused::kTooManySections);
   const std::uint64_t size = section.sh_size + bytes.size();
@@ -119,7 +129,6 @@ std::uint64_t GraftTail::extend_unloaded(const std::string& name, std::string by
 
 std::vector<ByteEdit> GraftTail::finish(const std::vector<Elf64_Sym>& symbols,
                                         std::map<std::string, std::string> unloaded) {
-  close_segment();
   std::uint64_t end = round_up(offset_of(file_end_), kPage);
   for (auto& [name, bytes] : unloaded) {
     if (!bytes.empty()) end = extend_unloaded(name, std::move(bytes), end);
@@ -127,10 +136,10 @@ std::vector<ByteEdit> GraftTail::finish(const std::vector<Elf64_Sym>& symbols,
   // A debugger that trusted these would not look at what was added.
   for (const char* index : {".gdb_index", ".debug_names"}) {
     if (const Elf64_Shdr* old = library_.find_section(index); old != nullptr && !unloaded.empty())
-      sections_[index_of_section(library_, old)] = {};
+      header_of(old) = {};
   }
   // Local symbols come first.
-  Elf64_Shdr& table = sections_[index_of_section(library_, library_.find_section(".symtab"))];
+  Elf64_Shdr& table = header_of(library_.find_section(".symtab"));
   const std::uint64_t locals = std::uint64_t{table.sh_info} * sizeof(Elf64_Sym);
   const std::uint64_t added = symbols.size() * sizeof(Elf64_Sym);
   const std::uint64_t at = round_up(end, kPage);
@@ -140,22 +149,17 @@ std::vector<ByteEdit> GraftTail::finish(const std::vector<Elf64_Sym>& symbols,
   table.sh_offset = at;
   table.sh_size += added;
   table.sh_info += static_cast<std::uint32_t>(symbols.size());
-  Elf64_Ehdr header = library_.header();
-  sections_[header.e_shstrndx].sh_offset = at + table.sh_size;
-  sections_[header.e_shstrndx].sh_size = section_names_.size();
+  Elf64_Shdr& names = sections_[library_.header().e_shstrndx];
+  names.sh_offset = at + table.sh_size;
+  names.sh_size = section_names_.size();
+  return SegmentAppender::finish(sections_offset_);
+}
 
-  const auto last_load =
-      std::find_if(segments_.rbegin(), segments_.rend(),
-                   [](const Elf64_Phdr& each) { return each.p_type == PT_LOAD; });
-  segments_.insert(last_load.base(), added_.begin(), added_.end());
-  header.e_phoff = start_offset_;
-  header.e_phnum = static_cast<std::uint16_t>(segments_.size());
-  header.e_shoff = sections_offset_;
-  header.e_shnum = static_cast<std::uint16_t>(sections_.size());
-  edits_.push_back({0, bytes_of<Elf64_Ehdr>({header})});
-  edits_.push_back({header.e_phoff, bytes_of(segments_)});
-  edits_.push_back({header.e_shoff, bytes_of(sections_)});
-  return std::move(edits_);
+std::map<std::string, std::string> link_debug_sections(Baseline& baseline, const GraftPlan& plan) {
+  std::map<std::string, std::string> sections;
+  for (const ReplacedObject& each : baseline.replaced())
+    DebugLinker(baseline, plan, *each.new_object).add_to(sections);
+  return sections;
 }
 
 }  // namespace jaxstack

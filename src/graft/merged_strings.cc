@@ -43,7 +43,7 @@ std::vector<std::uint32_t> taken_addresses(const BaseLibrary& library, const Elf
   constexpr std::size_t kBetweenReleases = 16 << 20;
   for (const Elf64_Shdr& section : library.elf().sections()) {
     if ((section.sh_flags & SHF_EXECINSTR) == 0) continue;
-    const std::string_view code = library.file().text(section.sh_offset, section.sh_size);
+    const std::string_view code = library.elf().text(&section);
     std::size_t released = 0;
     for (std::size_t at = code.find('\x8d'); at < code.size() && at + kLeaBytes <= code.size();
          at = code.find('\x8d', at + 1)) {
@@ -119,7 +119,7 @@ std::optional<MergedString> MergedString::of(const ObjectFile& object,
       symbol.value +
       (symbol.type == STT_SECTION ? static_cast<std::uint64_t>(relocation.r_addend) : 0);
   if (offset >= section.sh_size) return std::nullopt;
-  const std::string_view all = object.file().text(section.sh_offset, section.sh_size);
+  const std::string_view all = object.text(&section);
   const std::uint64_t unit = std::max<std::uint64_t>(section.sh_entsize, 1);
   const auto ends_one = [&](std::uint64_t at) {
     return all.substr(at, unit).find_first_not_of('\0') == std::string_view::npos;

@@ -1,5 +1,9 @@
 // The proof that a library was linked from an object, where nothing else of its build is at hand.
 //
+// A graft onto a published library mixes our code with its maker's. That is sound only if our
+// compiler, flags and headers give what theirs gave, and no version number can promise that. So the
+// unedited source is compiled here, and must turn out to be what the library holds.
+//
 // A linker copies an object's sections, fills in the fields that relocations name, and changes
 // little else. So each section that the library kept must be there byte for byte outside those
 // fields, and each field, read back, must lead to what its relocation names.
@@ -29,7 +33,7 @@
 namespace jaxstack {
 namespace {
 
-// What differs, before it has been given a likely cause.
+// What differs under one file symbol. It is a Mismatch unless another fits.
 struct Difference {
   std::string_view symbol;
   std::string what;
@@ -127,9 +131,8 @@ class Prover {
   void compare_merged(std::uint32_t section, std::uint64_t offset, std::uint64_t address) const {
     const Elf64_Shdr& header = object_.section(section);
     const std::uint64_t unit = std::max<std::uint64_t>(header.sh_entsize, 1);
-    const std::string_view rest = object_.file()
-                                      .text(header.sh_offset, header.sh_size)
-                                      .substr(std::min(offset - offset % unit, header.sh_size));
+    const std::string_view rest =
+        object_.text(&header).substr(std::min(offset - offset % unit, header.sh_size));
     const bool is_text = has_flag(section, SHF_STRINGS);
     std::uint64_t size = unit;
     while (is_text && size < rest.size() &&
@@ -408,38 +411,6 @@ std::vector<Fit> fitting_files(const BaseLibrary& library, const ObjectFile& obj
   return fits;
 }
 
-// "18.1.8" of "clang version 18.1.8 (...)", or of "GCC: (Debian 12.2.0-14) 12.2.0".
-std::string compiler_version(const std::string& comment) {
-  for (const std::string& word : split(comment, std::string_view(" \0", 2))) {
-    if (const std::vector<int> numbers = version_numbers(word); numbers.size() == 3)
-      return dotted(numbers);
-  }
-  return "";
-}
-
-std::string likely_cause(const BaseLibrary& library, const ObjectFile& object) {
-  std::string comment;
-  for (std::uint32_t i = 1; i < object.sections().size(); ++i) {
-    if (object.section_name(i) == ".comment")
-      comment = object.content(i, 0, object.section(i).sh_size);
-  }
-  const std::string version = compiler_version(comment);
-  const std::string theirs = library.comment();
-  // Any library has GCC's start-up files.
-  if (!version.empty() && !compiler_version(theirs).empty() &&
-      (!contains(theirs, version) || contains(theirs, "clang") != contains(comment, "clang"))) {
-    return fmt::format("the compiler is version {}, and the library was made by {}", version,
-                       summarize(split(theirs, std::string_view("\0", 1))));
-  }
-  const bool uses_libcxx =
-      std::any_of(object.symbols().begin(), object.symbols().end(),
-                  [](const ObjectSymbol& symbol) { return contains(symbol.name, "St3__1"); });
-  if (uses_libcxx && contains(library.elf().dynamic_strings(DT_NEEDED), "libstdc++.so.6"))
-    return "the command uses libc++, and the library libstdc++";
-  return "the release had other headers, such as another version of the C++ library or of a "
-         "dependency, or other flags, or another commit";
-}
-
 }  // namespace
 
 bool is_wholly_standard(std::string_view name) {
@@ -472,8 +443,7 @@ std::optional<Proof> prove(const BaseLibrary& library, const ObjectFile& object)
     }
   }
   if (proof || !difference) return proof;
-  throw Mismatch(describe_symbol(difference->symbol) + " " + difference->what,
-                 difference->cause.empty() ? likely_cause(library, object) : difference->cause);
+  throw Mismatch(describe_symbol(difference->symbol) + " " + difference->what, difference->cause);
 }
 
 }  // namespace jaxstack

@@ -23,10 +23,9 @@ struct Proof {
 
 // The library was linked from another object than this one.
 struct Mismatch : CannotGraft {
-  Mismatch(const std::string& what, std::string cause)
-      : CannotGraft(refused::kMismatch, what), likely_cause(std::move(cause)) {}
-
-  std::string likely_cause;  // As a clause.
+  Mismatch(const std::string& what, std::string why)
+      : CannotGraft(refused::kMismatch, what), cause(std::move(why)) {}
+  std::string cause;  // As a clause; "" if the difference does not tell.
 };
 
 // Nothing if the library has no function or variable from this object's source. Throws Mismatch if

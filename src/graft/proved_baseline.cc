@@ -131,8 +131,7 @@ std::map<std::string_view, Strings> ProvedBaseline::users_of(const std::vector<D
   const AddressRanges own = targets.empty() ? AddressRanges() : replaced_ranges();
   scan_references(library_, targets, [&](std::uint64_t from, std::uint64_t to) {
     if (range_of(own, from)) return;
-    const std::uint32_t file = library_.file_at(from);
-    const std::string source(file == 0 ? "" : library_.name_of(library_.symbols_of_file(file)[0]));
+    const std::string source(library_.source_at(from));
     for (auto [entry, end] = by_address.equal_range(*range_of(targets, to)); entry != end;
          ++entry) {
       Strings& sources = users[entry->second];
@@ -238,8 +237,7 @@ bool ProvedBaseline::surely_hides(std::string_view name) const {
     return head.substr(head.rfind(' ') + 1);
   };
   const std::string scope = outermost(name);
-  const std::string_view names =
-      library_.file().text(library_.elf().strings_offset(), library_.elf().strings_size());
+  const std::string_view names = library_.elf().dynamic_names();
   for (const Elf64_Sym& symbol : library_.dynamic_symbols()) {
     std::string_view rest = names.substr(symbol.st_name);
     const std::string_view exported = take_until(rest, '\0');
@@ -247,8 +245,9 @@ bool ProvedBaseline::surely_hides(std::string_view name) const {
         outermost(exported) == scope)
       return false;
   }
-  const IndexRows all =
-      contains(library_.comment(), "LLD") ? library_.symbols_at(0, ~std::uint64_t{0}) : IndexRows();
+  const IndexRows all = contains(library_.elf().comment(), "LLD")
+                            ? library_.symbols_at(0, ~std::uint64_t{0})
+                            : IndexRows();
   return std::any_of(all.begin(), all.end(), [&](const IndexRow& row) {
     const Elf64_Sym& symbol = library_.symbol(row);
     const std::string_view local = library_.name_of(symbol);

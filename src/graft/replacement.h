@@ -68,4 +68,15 @@ void require_known_parts(const ObjectFile& object);
 // Whether an object has code for a GPU in it.
 bool has_device_code(const ObjectFile& object);
 
+// One entry of the library's new list of initialisers.
+struct Initializer {
+  // An entry of a new object, or without one the library's own relocation of an entry that stays.
+  const ObjectFile* object = nullptr;
+  Elf64_Rela relocation = {};
+};
+
+// The library's list, with each replaced object's new initialisers where its old ones stood, or
+// where a link would put its first. Nothing if those objects have none.
+std::optional<std::vector<Initializer>> replace_initializers(Baseline& baseline);
+
 }  // namespace jaxstack

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "util/mapped_file.h"
+#include "util/byte_source.h"
 
 namespace jaxstack {
 

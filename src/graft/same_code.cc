@@ -28,10 +28,10 @@ class CodeDigest {
       const Elf64_Shdr& section = object.section(i);
       std::sort(names[i].begin(), names[i].end());
       const bool has_bytes = is_listed(i) && section.sh_type != SHT_NOBITS;
-      known_[i] = crc64(
-          fmt::format("{} {} {} {} {} {}", join(names[i], " "), section.sh_type, section.sh_flags,
-                      section.sh_addralign, is_listed(i) ? section.sh_size : 0,
-                      has_bytes ? object.file().text(section.sh_offset, section.sh_size) : ""));
+      known_[i] = crc64(fmt::format("{} {} {} {} {} {}", join(names[i], " "), section.sh_type,
+                                    section.sh_flags, section.sh_addralign,
+                                    is_listed(i) ? section.sh_size : 0,
+                                    has_bytes ? object.text(&section) : ""));
     }
   }
 

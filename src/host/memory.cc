@@ -22,8 +22,7 @@ std::optional<std::uint64_t> read_number(const fs::path& path, const std::string
 // The folders of this process's control groups for that controller, and of those above them.
 std::vector<fs::path> control_groups(const fs::path& system_root, const std::string& controller) {
   std::vector<fs::path> groups;
-  for (const std::string& line :
-       split(read_file_if_present(system_root / "proc/self/cgroup").value_or(""), "\n")) {
+  for (const std::string& line : read_lines(system_root / "proc/self/cgroup")) {
     const std::size_t path_start = line.find(':', line.find(':') + 1) + 1;
     const bool unified = line.starts_with("0::");
     if (!unified && !contains(split(line.substr(0, path_start), ":,"), controller)) continue;

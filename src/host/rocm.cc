@@ -21,7 +21,7 @@ bool holds_hip_runtime(const fs::path& folder) {
 }  // namespace
 
 std::string rocm_version(const fs::path& root) {
-  const Strings words = split(read_file_if_present(root / ".info/version").value_or(""), "- \r\n");
+  const Strings words = split(read_text(root / ".info/version"), "- \r\n");
   return words.empty() || version_numbers(words[0]).empty() ? "" : words[0];
 }
 

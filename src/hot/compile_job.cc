@@ -3,7 +3,7 @@
 #include <set>
 
 #include "bazel/spoilt_outputs.h"
-#include "hot/replay.h"
+#include "hot/steps.h"
 #include "hot/way.h"
 #include "util/hash.h"
 

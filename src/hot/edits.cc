@@ -34,9 +34,7 @@ void PresentSources::find_unrecorded(const std::vector<fs::path>& touched) {
   for (std::size_t i = 0; i < sources_.size(); ++i) {
     const fs::path& root = sources_[i].path;
     for (const auto& change : states_[i].changes) unknown.erase(root / change.first);
-    const auto is_here = [&](const fs::path& file) {
-      return !relative_inside(file, root).starts_with('/');
-    };
+    const auto is_here = [&](const fs::path& file) { return lies_in(file, root); };
     if (states_[i].commit.empty() || std::none_of(unknown.begin(), unknown.end(), is_here))
       continue;
     // What git tracks and does not list as changed is as the commit has it.

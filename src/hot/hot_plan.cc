@@ -4,8 +4,8 @@
 
 #include "bazel/repositories.h"
 #include "bazel/source_watch.h"
-#include "hot/replay.h"
 #include "hot/replayed_link.h"
+#include "hot/steps.h"
 #include "sources/workspace_sources.h"
 #include "util/hash.h"
 

@@ -1,6 +1,8 @@
 #include "hot/precompiled_header.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <map>
 
 #include "bazel/source_watch.h"
 #include "util/hash.h"
@@ -21,6 +23,23 @@ std::optional<PrecompiledHeader> fresh_header(const CompileJob& job, const fs::p
   header->folder = folder;
   return header;
 }
+
+// A line such as `# 12 "a.h" 1`.
+struct LineMarker {
+  std::string_view file;
+  bool enters = false;
+  bool returns = false;
+
+  static std::optional<LineMarker> of(std::string_view line) {
+    const std::size_t first = line.find('"');
+    const std::size_t last = line.rfind('"');
+    if (!line.starts_with("# ") || first == last) return std::nullopt;
+    std::string_view file = line.substr(first + 1, last - first - 1);
+    while (file.starts_with("./")) file.remove_prefix(2);
+    return LineMarker{file, line.substr(last).starts_with("\" 1"),
+                      line.substr(last).starts_with("\" 2")};
+  }
+};
 
 }  // namespace
 
@@ -93,6 +112,87 @@ void HeaderStore::limit(std::uint64_t bytes) const {
         fs::remove(PrecompiledHeader{.folder = folder, .is_clang = is_clang}.compiled_file());
     }
   }
+}
+
+Preprocessed Preprocessed::read(std::string_view output, const std::string& source) {
+  Preprocessed result;
+  std::map<std::string_view, std::string_view> macros;
+  std::vector<std::uint64_t> parts;
+  std::string statement;
+  std::vector<bool> is_own = {true};  // For each file that is open.
+  while (!output.empty()) {
+    const std::string_view line = take_until(output, '\n');
+    if (line.starts_with("#define ")) {
+      macros[line.substr(8, line.find_first_of(" (", 8) - 8)] = line;
+    } else if (line.starts_with("#undef ")) {
+      macros.erase(line.substr(7, line.find(' ', 7) - 7));
+    } else if (const std::optional<LineMarker> marker = LineMarker::of(line)) {
+      if (marker->enters) is_own.push_back(marker->file == source);
+      if (marker->returns && is_own.size() > 1) is_own.pop_back();
+    } else if (line.starts_with('#')) {
+      parts.push_back(crc64(line));
+    } else {
+      ((is_own.back() ? result.own : result.headers) += line) += '\n';
+      // Where a compiler breaks or indents its lines depends on what came before.
+      for (const char letter : line) {
+        if (letter != ' ') statement += letter;
+        if (letter != ';' && letter != '}') continue;
+        parts.push_back(crc64(statement));
+        statement.clear();
+      }
+    }
+  }
+  parts.push_back(crc64(statement));
+  for (const auto& macro : macros) parts.push_back(crc64(macro.second));
+  std::sort(parts.begin(), parts.end());
+  parts.erase(std::unique(parts.begin(), parts.end()), parts.end());
+  result.digest =
+      crc64({reinterpret_cast<const char*>(parts.data()), parts.size() * sizeof parts[0]});
+  result.is_clang = macros.contains("__clang__");
+  return result;
+}
+
+std::string includes_within(std::string_view output, const std::set<std::string>& files) {
+  // A file that is being read, and what is chosen below it.
+  struct Open {
+    std::string_view file;
+    std::string_view spelling;  // Empty if no other place could name it so.
+    bool is_within = true;
+    std::string chosen = {};
+  };
+  std::vector<Open> open = {{}};
+  std::string_view spelling;
+  while (!output.empty()) {
+    const std::string_view line = take_until(output, '\n');
+    if (line.starts_with("#include")) {
+      const std::string_view rest = line.starts_with("#include ") ? line.substr(9) : "";
+      spelling = rest.substr(0, rest.find_first_of("\">", 1) + 1);
+      continue;
+    }
+    const std::optional<LineMarker> marker = LineMarker::of(line);
+    if (marker && marker->enters) {
+      const std::filesystem::path beside = std::filesystem::path(open.back().file).parent_path();
+      const bool is_sibling = spelling.size() > 2 && spelling[0] == '"' && !beside.empty() &&
+                              beside / spelling.substr(1, spelling.size() - 2) == marker->file;
+      // A part of a library of the system, or a list that is meant to be read more than once.
+      const bool is_part = open.back().spelling.starts_with('<') ||
+                           (open.size() > 1 && open.back().spelling.empty()) ||
+                           matches_any({"*.inc?", "*.def?"}, std::string(spelling));
+      open.push_back({marker->file, is_sibling || is_part ? "" : spelling,
+                      files.contains(std::string(marker->file))});
+      spelling = "";
+    } else if (marker && marker->returns && open.size() > 1) {
+      const Open done = std::move(open.back());
+      open.pop_back();
+      open.back().is_within = open.back().is_within && done.is_within;
+      open.back().chosen += done.is_within && !done.spelling.empty()
+                                ? fmt::format("#include {}\n", done.spelling)
+                                : done.chosen;
+    } else if (marker && open.size() == 1) {
+      open[0].file = marker->file;
+    }
+  }
+  return open[0].chosen;
 }
 
 }  // namespace jaxstack

@@ -24,10 +24,9 @@
 
 #include "bazel/source_watch.h"
 #include "graft/same_code.h"
-#include "hot/declarations.h"
-#include "hot/preamble.h"
-#include "hot/preprocessed.h"
-#include "hot/replay.h"
+#include "hot/precompiled_header.h"
+#include "hot/source_outline.h"
+#include "hot/steps.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
 #include "util/parallel.h"

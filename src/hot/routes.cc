@@ -189,7 +189,6 @@ class RouteTracer {
     traced.obstacle = follow_library(link, step);
     list_objects(link, arguments, step);
     traced.step = steps_.add(step);
-    if (!step.wheel_inputs.empty()) routes_.links.push_back(traced.step);
   }
 
   void follow_object(const Node& compile, CompileStep& step) {

@@ -38,7 +38,6 @@ struct CompileEntry {
 struct Routes {
   std::vector<CompileEntry> compiles;
   std::map<std::string, Readers> readers;  // All but those that a dependency file tells of.
-  std::vector<StepId> links;               // Those whose output is among the wheel's inputs.
 };
 
 // Follows each object to the wheel's inputs in the answer of `aquery`, and writes the steps on the

@@ -4,10 +4,31 @@
 #include <string>
 
 #include "bazel/last_build.h"
-#include "hot/dependents.h"
 #include "hot/edits.h"
+#include "hot/routes.h"
+#include "hot/way.h"
 
 namespace jaxstack {
+
+// Where the paths in Bazel's actions lead.
+struct SourceRoots {
+  BuildOutputs outputs;
+  fs::path workspace;
+  fs::path output_base;
+};
+
+// What the rules that fetched an output base's repositories have read, which no action shows.
+struct RepositoryInputs {
+  Strings variables;
+  Strings paths;       // Of files and folders, from the root of a repository or of the machine.
+  std::string digest;  // Changes when any repository is fetched with another result.
+
+  static RepositoryInputs read(const fs::path& output_base);
+  bool may_hold(const fs::path& file) const;
+};
+
+void to_json(Json& json, const Readers& readers);
+void from_json(const Json& json, Readers& readers);
 
 // What the hot path keeps of one wheel's build: its steps, which come from `aquery` and outlast
 // builds that change only code, and who read which file in the last build.
@@ -33,7 +54,7 @@ class WheelIndex {
   std::optional<Readers> readers_of(const fs::path& file) const;
 
   RepositoryInputs repository_inputs() const;
-  std::vector<StepId> wheel_links() const { return header_.at("links"); }
+
   fs::path steps_file() const { return folder_ / "steps"; }
 
  private:

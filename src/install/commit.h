@@ -1,14 +1,40 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "install/change_set.h"
-#include "install/environment_writer.h"
+#include "install/environment.h"
+#include "install/receipt.h"
 #include "install/whole_wheel.h"
 #include "tools/python.h"
 
 namespace jaxstack {
+
+// Every write with which `commit` changes what Python imports, or the proof of it. Each may be the
+// last before the process is killed, which a test can play by overriding them.
+class EnvironmentWriter {
+ public:
+  EnvironmentWriter(const Runner& runner, const Workspace& workspace)
+      : environment_(runner, workspace), receipts_(workspace) {}
+  virtual ~EnvironmentWriter() = default;
+
+  // Installs what a wheel depends on, from the user's index.
+  virtual void require(const std::string& wheel, const Strings& requirements) const;
+  // Has the installer install exactly these wheel files.
+  virtual void install(const Strings& wheel_files) const;
+  // Atomically gives a staged file its place.
+  virtual void move_in(const fs::path& staged, const fs::path& target) const;
+  // Removes files, their bytecode, and the folders that become empty.
+  virtual void remove(const fs::path& site_packages, const Strings& paths) const;
+  // Atomically replaces a wheel's receipt.
+  virtual void save(const std::string& wheel, const Receipt& receipt) const;
+
+ private:
+  Environment environment_;
+  Receipts receipts_;
+};
 
 // Makes the wheel that a change asks to install.
 using Packer = std::function<WholeWheel(const ChangeSet&)>;

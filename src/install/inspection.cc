@@ -1,6 +1,7 @@
 #include "install/inspection.h"
 
 #include <array>
+#include <ctime>
 
 #include "util/hash.h"
 #include "wheel/installed.h"
@@ -36,7 +37,7 @@ Installed compare_with_receipt(const Receipts& receipts, const fs::path& site_pa
   const auto found = InstalledDistribution::find(site_packages, receipt.distribution);
   if (found.empty()) return {Condition::uninstalled};
   if (found.size() > 1) return {Condition::two_versions, {found[0].version(), found[1].version()}};
-  const Record record = found[0].record();
+  const Record& record = found[0].record();
   if (record.empty()) return {Condition::record_gone};
   if (wheel_contents(record) != receipt.contents())
     return foreign_install(receipts, found[0], Condition::other_install);
@@ -64,6 +65,16 @@ Installed examine(const Receipts& receipts, InspectedWheel& wheel, const fs::pat
   const auto found = InstalledDistribution::find(site_packages, wheel.recipe->distribution);
   return found.empty() ? Installed{Condition::never_installed}
                        : foreign_install(receipts, found[0], Condition::no_receipt);
+}
+
+Strings payload_of_others(const InspectedWheel& wheel, const std::vector<InspectedWheel>& all) {
+  Strings names;
+  for (const InspectedWheel& other : all) {
+    if (other.recipe == wheel.recipe || !other.receipt) continue;
+    for (const Library& library : other.receipt->payload)
+      names.push_back(fs::path(library.input).filename());
+  }
+  return names;
 }
 
 }  // namespace
@@ -139,6 +150,24 @@ InspectedWheel inspect(const Receipts& receipts, const WheelRecipe& wheel,
                                                      : Condition::cut_short};
   }
   return inspected;
+}
+
+void gather_evidence(InspectedWheel& wheel, Artifacts& artifacts,
+                     const std::vector<InspectedWheel>& all, const fs::path& site_packages) {
+  if (!wheel.receipt || artifacts.knowledge != Knowledge::built) return;
+  const Receipt& receipt = *wheel.receipt;
+  bool only_payload = true;
+  for (const std::string& input : changed_inputs(receipt.inputs, artifacts)) {
+    const auto built = artifacts.files.find(input);
+    if (receipt.library_from(input) == nullptr) {
+      only_payload = false;
+    } else if (built != artifacts.files.end() && ElfFile::is_elf(built->second.path)) {
+      artifacts.search_paths[input] = ElfFile(built->second.path).search_path();
+    }
+  }
+  if (only_payload || wheel.installed.condition != Condition::intact) return;
+  wheel.installed.generated = read_generated_files(receipt, site_packages);
+  wheel.installed.other_payload = payload_of_others(wheel, all);
 }
 
 }  // namespace jaxstack

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "install/generated_files.h"
 #include "install/receipt.h"
@@ -64,5 +65,11 @@ struct InspectedWheel {
 // Holds the files in `site_packages`, which is empty without an environment, against the receipt.
 InspectedWheel inspect(const Receipts& receipts, const WheelRecipe& wheel,
                        std::optional<Receipt> receipt, const fs::path& site_packages);
+
+// Reads what `decide` needs to know about the inputs that differ from the receipt's: how the
+// changed libraries are linked and, if more has changed, what the packaging generated. `all` has
+// every wheel of the recipe.
+void gather_evidence(InspectedWheel& wheel, Artifacts& artifacts,
+                     const std::vector<InspectedWheel>& all, const fs::path& site_packages);
 
 }  // namespace jaxstack

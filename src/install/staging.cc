@@ -55,9 +55,6 @@ StagedFile stage_file(const std::string& path, const NewContent& content, const 
 }  // namespace
 
 Staging::Staging(const fs::path& environment) : folder_(environment / ".jaxstack-staging") {
-  // The first release staged a saved build under a random name.
-  for (const fs::path& left : glob_paths(escape_pattern(environment) + "/.jaxstack-??????"))
-    fs::remove_all(left);
   fs::remove_all(folder_);
 }
 

@@ -94,6 +94,7 @@ void install_start_hook(const fs::path& site_packages) {
   for (const char* module : {"_jaxstack_caches.py", "_jaxstack_start.py"})
     update_file(site_packages / module, embedded_folder("runtime/python").at(module));
   update_file(site_packages / "_jaxstack_start.pth", "import _jaxstack_start\n");
+  // An environment of release 0.1 has this hook, which would take JAX's module before ours does.
   for (const char* replaced : {"_jaxstack_cache_key.pth", "_jaxstack_cache_key.py"})
     fs::remove(site_packages / replaced);
 }

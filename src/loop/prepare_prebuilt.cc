@@ -9,7 +9,7 @@
 #include "prebuilt/placement.h"
 #include "prebuilt/pristine.h"
 #include "prebuilt/proof_choice.h"
-#include "prebuilt/refusal.h"
+#include "prebuilt/published.h"
 #include "sources/checkouts.h"
 #include "sources/outside_checkouts.h"
 #include "sources/workspace_sources.h"

@@ -6,7 +6,7 @@
 #include "bazel/dist_folder.h"
 #include "install/commit.h"
 #include "install/decide.h"
-#include "install/evidence.h"
+#include "install/inspection.h"
 #include "install/switch_build.h"
 #include "loop/override_check.h"
 #include "loop/refresh_prebuilt.h"

@@ -36,8 +36,7 @@ std::string recorded_commit(const PublishedWheel& wheel, const std::string& sour
   if (record == wheel.recipe->commits.end()) return "";
   for (const std::string& path : keys_of(wheel.files)) {
     if (!matches_any({record->second.file}, path)) continue;
-    const std::string text = read_file(wheel.folder / path);
-    for (const std::string& line : split(without_bom(text), "\r\n{,}")) {
+    for (const std::string& line : split(read_text(wheel.folder / path), "\r\n{,}")) {
       const Strings words = split(line.substr(0, line.find('#')), " \t:=\"'");
       if (words.size() > 1 && words[0] == record->second.name && is_commit_id(lower(words.back())))
         return lower(words.back());

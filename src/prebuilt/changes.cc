@@ -8,7 +8,7 @@
 
 #include "prebuilt/file_kinds.h"
 #include "prebuilt/packages.h"
-#include "prebuilt/refusal.h"
+#include "prebuilt/published.h"
 #include "util/hash.h"
 #include "util/shell.h"
 

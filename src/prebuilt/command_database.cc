@@ -1,6 +1,6 @@
 #include "prebuilt/command_database.h"
 
-#include "hot/replay.h"
+#include "hot/steps.h"
 #include "prebuilt/file_kinds.h"
 #include "util/hash.h"
 #include "util/shell.h"
@@ -127,7 +127,7 @@ Strings with_response_files(Strings words, const fs::path& directory, const fs::
     }
     const fs::path path = directory / word->substr(1);
     const std::optional<std::string> text = read_file_if_present(path);
-    const std::optional<Strings> inner = text ? shell_split(without_bom(*text)) : std::nullopt;
+    const std::optional<Strings> inner = text ? shell_split(plain_text(*text)) : std::nullopt;
     if (!inner || ++files > kMostFiles) {
       throw damaged_database(database, fmt::format("its response file {} {}", path.string(),
                                                    !text    ? "is missing"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "prebuilt/commands.h"
-#include "util/mapped_file.h"
+#include "util/byte_source.h"
 
 namespace jaxstack {
 

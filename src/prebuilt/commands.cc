@@ -3,7 +3,7 @@
 #include "hot/way.h"
 #include "prebuilt/bazel_commands.h"
 #include "prebuilt/command_database.h"
-#include "prebuilt/refusal.h"
+#include "prebuilt/published.h"
 
 namespace jaxstack {
 

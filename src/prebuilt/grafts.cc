@@ -5,7 +5,7 @@
 #include "hot/background.h"
 #include "hot/edits.h"
 #include "prebuilt/library_graft.h"
-#include "prebuilt/refusal.h"
+#include "prebuilt/published.h"
 #include "prebuilt/source_text.h"
 
 namespace jaxstack {

@@ -33,8 +33,7 @@ void add_installer_notes(const PublishedWheel& wheel, ChangeSet& change) {
   }
 }
 
-}  // namespace
-
+// Why every file of the published wheel must be written; its cause is `none` if some will do.
 Reason reason_to_install(const PublishedWheel& wheel, const InspectedWheel& present,
                          Extent extent) {
   if (extent == Extent::whole) return {Reason::Cause::asked_for};
@@ -48,6 +47,8 @@ Reason reason_to_install(const PublishedWheel& wheel, const InspectedWheel& pres
     return {.cause = Reason::Cause::settings_changed, .settings = {"prebuilt.wheels"}};
   return {};
 }
+
+}  // namespace
 
 std::map<std::string, std::string> files_that_may_stay(const PublishedWheel& wheel,
                                                        const InspectedWheel& present,

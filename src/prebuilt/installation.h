@@ -9,9 +9,6 @@
 
 namespace jaxstack {
 
-// Why every file of the published wheel must be written; its cause is `none` if some will do.
-Reason reason_to_install(const PublishedWheel& wheel, const InspectedWheel& present, Extent extent);
-
 // The SHA-256 of the installed files that may stay, by path.
 std::map<std::string, std::string> files_that_may_stay(const PublishedWheel& wheel,
                                                        const InspectedWheel& present,

@@ -4,9 +4,41 @@
 
 #include "graft/replacement.h"
 #include "prebuilt/file_kinds.h"
-#include "prebuilt/refusal.h"
+#include "prebuilt/published.h"
 
 namespace jaxstack {
+namespace {
+
+// "18.1.8" of "clang version 18.1.8 (...)", or of "GCC: (Debian 12.2.0-14) 12.2.0".
+std::string compiler_version(std::string_view comment) {
+  for (const std::string& word : split(comment, std::string_view(" \0", 2))) {
+    if (const std::vector<int> numbers = version_numbers(word); numbers.size() == 3)
+      return dotted(numbers);
+  }
+  return "";
+}
+
+// Why a twin may differ from what the library has, where the difference itself does not say.
+std::string likely_cause(const BaseLibrary& library, const ObjectFile& object) {
+  const std::string_view comment = object.comment();
+  const std::string version = compiler_version(comment);
+  const std::string_view theirs = library.elf().comment();
+  // Any library has GCC's start-up files.
+  if (!version.empty() && !compiler_version(theirs).empty() &&
+      (!contains(theirs, version) || contains(theirs, "clang") != contains(comment, "clang"))) {
+    return fmt::format("the compiler is version {}, and the library was made by {}", version,
+                       summarize(split(theirs, std::string_view("\0", 1))));
+  }
+  const bool uses_libcxx =
+      std::any_of(object.symbols().begin(), object.symbols().end(),
+                  [](const ObjectSymbol& symbol) { return contains(symbol.name, "St3__1"); });
+  if (uses_libcxx && contains(library.elf().dynamic_strings(DT_NEEDED), "libstdc++.so.6"))
+    return "the command uses libc++, and the library libstdc++";
+  return "the release had other headers, such as another version of the C++ library or of a "
+         "dependency, or other flags, or another commit";
+}
+
+}  // namespace
 
 std::vector<LibrarySource> LibrarySources::prove_each(std::vector<LibrarySource> twins) const {
   std::vector<LibrarySource> proved;
@@ -22,7 +54,9 @@ std::vector<LibrarySource> LibrarySources::prove_each(std::vector<LibrarySource>
       refusal = needs_own_build(
           fmt::format(
               "the unedited {} is not what {} was built from: {}. The likely cause is that {}",
-              source.name(), library_.name(), mismatch.what(), mismatch.likely_cause),
+              source.name(), library_.name(), mismatch.what(),
+              mismatch.cause.empty() ? likely_cause(library_.base(), *source.twin->object)
+                                     : mismatch.cause),
           "use the release's compiler, flags, headers and commit");
     }
   }
@@ -195,8 +229,7 @@ bool is_standard_header(const fs::path& header) {
     return true;
   constexpr std::size_t kLicenceBytes = 2048;
   return contains(header.native(), "/usr/include/") &&
-         contains(read_file_if_present(header).value_or("").substr(0, kLicenceBytes),
-                  "GNU C Library");
+         contains(read_text(header).substr(0, kLicenceBytes), "GNU C Library");
 }
 
 }  // namespace jaxstack

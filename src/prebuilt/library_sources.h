@@ -6,7 +6,7 @@
 
 #include "graft/proof.h"
 #include "prebuilt/grafts.h"
-#include "prebuilt/published_library.h"
+#include "prebuilt/published.h"
 #include "prebuilt/source_objects.h"
 
 namespace jaxstack {

@@ -48,8 +48,7 @@ std::string pinned_protoc_version(const fs::path& output_base) {
     if (!names_repository(repository.filename(), "com_google_protobuf") &&
         !names_repository(repository.filename(), "protobuf"))
       continue;
-    const std::string text =
-        read_file_if_present(repository / "src/google/protobuf/stubs/common.h").value_or("");
+    const std::string text = read_text(repository / "src/google/protobuf/stubs/common.h");
     for (const std::string& line : split(text, "\r\n")) {
       const Strings words = split(line, " ");
       if (words.size() != 3 || words[0] != "#define" || words[1] != "GOOGLE_PROTOBUF_VERSION")

@@ -6,7 +6,7 @@
 #include "hot/folders.h"
 #include "hot/quick_compile.h"
 #include "hot/way.h"
-#include "prebuilt/refusal.h"
+#include "prebuilt/published.h"
 #include "prebuilt/shadow_tree.h"
 #include "tools/bazel_messages.h"
 #include "util/hash.h"

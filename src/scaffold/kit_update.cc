@@ -39,11 +39,6 @@ ProjectFiles original_kit(const Runner& runner, const fs::path& project) {
   return files;
 }
 
-// An editor or a checkout may have changed every line's ending.
-std::string with_plain_endings(const std::string& text) {
-  return replace_all(std::string(without_bom(text)), "\r\n", "\n");
-}
-
 KitChange merge(const Runner& runner, const fs::path& scratch, const std::string& path,
                 const std::string& yours, const std::string& original, const std::string& latest) {
   write_file(scratch / "yours", yours);
@@ -63,7 +58,7 @@ std::vector<KitChange> plan_update(const Runner& runner, const fs::path& project
   for (const std::string& path : differing_keys(originals, latest)) {
     const std::optional<std::string> present = read_file_if_present(project / path);
     const std::string original = originals.contains(path) ? originals.at(path) : "";
-    const std::string yours = with_plain_endings(present.value_or(""));
+    const std::string yours = plain_text(present.value_or(""));
     if (!latest.contains(path)) {
       if (present && yours == original) changes.push_back({path, KitChange::Kind::removed});
     } else if (!present) {

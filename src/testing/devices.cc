@@ -1,6 +1,6 @@
 #include "testing/devices.h"
 
-#include "host/gpu_pinning.h"
+#include "host/gpus.h"
 #include "host/memory.h"
 #include "tools/python.h"
 

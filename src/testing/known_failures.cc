@@ -254,10 +254,9 @@ Settlement Settlement::of(const Failures& before, const TestReport& report,
 }
 
 Failures KnownFailures::load() const {
-  const std::optional<std::string> text = read_file_if_present(file_);
-  if (!text) return failures_in_reports(file_.parent_path());
+  if (!fs::exists(file_)) return failures_in_reports(file_.parent_path());
   Failures failures;
-  for (const std::string& line : split(without_bom(*text), "\r\n")) {
+  for (const std::string& line : read_lines(file_)) {
     try {
       const Json entry = Json::parse(line);
       if (entry.value("version", 0) > kKnownFailuresVersion)

@@ -2,8 +2,8 @@
 
 #include <future>
 
-#include "util/csv.h"
 #include "util/embedded.h"
+#include "util/text.h"
 
 namespace jaxstack {
 namespace {

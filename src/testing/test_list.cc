@@ -40,13 +40,13 @@ void add_options(TestList& list, const std::string& line, const std::string& pla
 void TestList::add(std::string_view text, const std::string& file_name) {
   if (contains(text, {"\0", 1}))
     throw usage_error(file_name + " is not UTF-8 text", "save it as UTF-8");
-  const std::string lines = replace_all(
-      replace_all(replace_all(std::string(text), "\xef\xbb\xbf", ""), "\r\n", "\n"), "\n", " \n");
+  const std::string lines = replace_all(plain_text(text), "\n", " \n");
   bool in_other_key = false;
   int number = 0;
   for (const std::string& raw : split(lines, "\r\n")) {
     ++number;
-    std::string line = trim(raw);
+    // Lists that were joined by `cat` have a mark where each began.
+    std::string line = trim(without_bom(raw));
     if (line.ends_with('\\')) line = trim(line.substr(0, line.size() - 1));
     if (line.empty() || line[0] == '#' || line[0] == ';' || line[0] == '[') continue;
     const std::size_t equals = line.find('=');

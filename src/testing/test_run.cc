@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "host/gpu_pinning.h"
+#include "host/gpus.h"
 #include "testing/devices.h"
 #include "testing/pending_report.h"
 #include "testing/pytest_outputs.h"

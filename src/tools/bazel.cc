@@ -135,8 +135,7 @@ std::string bazel_version(const Runner& runner, const fs::path& program,
 }
 
 std::string wanted_bazel_version(const fs::path& workspace) {
-  const std::string text = read_file_if_present(workspace / ".bazelversion").value_or("");
-  const Strings words = split(without_bom(text), " \t\r\n");
+  const Strings words = split(read_text(workspace / ".bazelversion"), " \t\r\n");
   return words.empty() || version_numbers(words[0]).empty() ? "" : words[0];
 }
 

@@ -51,7 +51,7 @@ bool meets(const std::string& version, const std::string& condition) {
 
 // Without a version, the newest Bazel is meant.
 bool reads_rc_variable(const std::string& version) {
-  const std::vector<int> numbers = version_numbers(trim(without_bom(version)));
+  const std::vector<int> numbers = version_numbers(trim(plain_text(version)));
   return numbers.empty() || numbers >= std::vector{9};
 }
 
@@ -98,11 +98,9 @@ class RcFiles {
         command_.workspace, replace_all(name, "%workspace%", command_.workspace.string()));
     const auto restored = command_.rc_files.find(relative_inside(path, command_.workspace));
     if (restored == command_.rc_files.end()) paths_.push_back(path);
-    std::string text =
-        restored == command_.rc_files.end() ? read_(path).value_or("") : restored->second;
-    text = std::string(without_bom(text));
-    for (const std::string& line :
-         split(replace_all(replace_all(text, "\\\r\n", ""), "\\\n", ""), "\n")) {
+    const std::string text = plain_text(
+        restored == command_.rc_files.end() ? read_(path).value_or("") : restored->second);
+    for (const std::string& line : split(replace_all(text, "\\\n", ""), "\n")) {
       const Strings words = rc_words(line);
       if (words.size() < 2) continue;
       learn_secrets(words, path.filename());

@@ -163,8 +163,8 @@ std::string check_dockerfile(const fs::path& file) {
     throw usage_error(fmt::format("there is no Dockerfile at {}", file.string()),
                       "name one with --dockerfile");
   }
-  std::string text = read_file(file, 4 << 20);
-  for (const std::string& line : split(without_bom(text), "\r\n")) {
+  std::string text = plain_text(read_file(file, 4 << 20));
+  for (const std::string& line : split(text, "\r\n")) {
     const Strings words = split(line, " \t");
     if (words.size() > 1 && upper(words[0]) == "FROM") return text;
   }

@@ -196,6 +196,12 @@ std::optional<std::string> read_file_if_present(const fs::path& path) {
   return read_file(path);
 }
 
+std::string read_text(const fs::path& path) {
+  return plain_text(read_file_if_present(path).value_or(""));
+}
+
+Strings read_lines(const fs::path& path) { return split(read_text(path), "\r\n"); }
+
 void write_file(const fs::path& path, std::string_view content, mode_t mode) {
   fs::create_directories(path.parent_path());
   // The name is fixed, so that the next write removes what a killed run left.
@@ -290,6 +296,10 @@ fs::path user_config_folder() { return xdg_folder("XDG_CONFIG_HOME", "~/.config"
 std::string relative_inside(const fs::path& path, const fs::path& base) {
   const fs::path relative = path.lexically_relative(base);
   return relative.empty() || *relative.begin() == ".." ? path.string() : relative.string();
+}
+
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  return !fs::path(relative_inside(path, folder)).is_absolute();
 }
 
 }  // namespace jaxstack

@@ -65,6 +65,11 @@ inline constexpr std::size_t kMaxTextFileBytes = std::size_t{256} << 20;
 // The whole content, or an Error if there is more than `limit`.
 std::string read_file(const fs::path& path, std::size_t limit = kMaxTextFileBytes);
 std::optional<std::string> read_file_if_present(const fs::path& path);
+// For a file that a person or another program writes: its `plain_text`; "" if there is no such
+// file.
+std::string read_text(const fs::path& path);
+// The lines of that which are not empty.
+std::vector<std::string> read_lines(const fs::path& path);
 
 // For jaxstack's own files: replaces whatever has that name, atomically. Creates missing folders.
 void write_file(const fs::path& path, std::string_view content, mode_t mode = 0644);
@@ -103,5 +108,8 @@ fs::path user_cache_folder();
 fs::path user_config_folder();
 // The path below `base` if it is there, else the path itself.
 std::string relative_inside(const fs::path& path, const fs::path& base);
+
+// Whether the path is the folder, or below it, by their names alone.
+bool lies_in(const fs::path& path, const fs::path& folder);
 
 }  // namespace jaxstack

@@ -127,4 +127,9 @@ std::string percent_decode(std::string_view text) {
   return result;
 }
 
+std::string csv_field(const std::string& text) {
+  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
+  return '"' + replace_all(text, "\"", "\"\"") + '"';
+}
+
 }  // namespace jaxstack

@@ -50,11 +50,18 @@ inline std::string dotted(const std::vector<int>& numbers) {
   return fmt::format("{}", fmt::join(numbers, "."));
 }
 
-// Without the byte order mark that some editors start a file with.
+// Without the byte order mark that some editors start a file with. Only for a text whose offsets or
+// line ends count, such as one that is edited in place.
 inline std::string_view without_bom(std::string_view text) {
   return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
 }
 
+// A text as any editor may have saved it, without that mark and with LF for CRLF.
+inline std::string plain_text(std::string_view text) {
+  return replace_all(std::string(without_bom(text)), "\r\n", "\n");
+}
+// The text as one field of a CSV row, quoted only if it has to be.
+std::string csv_field(const std::string& text);
 // Decodes the %XX escapes of a URL.
 std::string percent_decode(std::string_view text);
 

@@ -26,9 +26,6 @@ std::string place_of(const toml::node& node);
 // Refuses a file without `version`, or with one above `newest`.
 void check_format_version(const toml::table& file, int newest);
 
-// Refuses any key that is not valid, and names the nearest one that is.
-void check_keys(const toml::table& table, const Strings& valid, const std::string& prefix);
-
 // A node's value, or an Error that says which type the key takes.
 std::string toml_string(const toml::node& node, const std::string& key);
 Strings toml_strings(const toml::node& node, const std::string& key);
@@ -65,5 +62,12 @@ class TomlSection {
 
 // Whether a name can serve as a bare TOML key and as a file name.
 bool is_plain_name(std::string_view name);
+
+// A TOML basic string.
+std::string toml_quote(std::string_view text);
+
+// The text with `dotted_key` set to `value` (in TOML syntax); comments and layout stay.
+std::string set_toml_value(const std::string& text, const std::string& file_name,
+                           const std::string& dotted_key, const std::string& value);
 
 }  // namespace jaxstack

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "util/json.h"
+#include "wheel/contents.h"
 #include "wheel/verdict.h"
 
 namespace jaxstack {
@@ -21,12 +21,14 @@ struct WheelAudit {
   std::string platform() const;
   // Those of all its binaries together.
   std::set<std::string> gpu_targets() const;
-  // As `wheel audit --json` prints it.
-  Json to_json() const;
 };
 
 // Audits each wheel, and all of them as a set to be installed together. `excludes` are patterns
 // for libraries that may stay external besides the GPU vendors'.
 std::vector<WheelAudit> audit_wheels(const std::vector<fs::path>& files, const Strings& excludes);
+
+// `excludes`, and patterns for the libraries in those of the wheels that this one requires.
+Strings with_companion_libraries(Strings excludes, const WheelContents& wheel,
+                                 const std::vector<const WheelContents*>& wheels);
 
 }  // namespace jaxstack

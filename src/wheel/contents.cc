@@ -5,7 +5,7 @@
 
 #include "binary/device_code.h"
 #include "util/parallel.h"
-#include "wheel/member_reader.h"
+#include "wheel/archive.h"
 #include "wheel/version.h"
 
 namespace jaxstack {
@@ -25,7 +25,7 @@ std::optional<WheelBinary> read_binary(const MemberReader& reader, const std::st
   WheelBinary binary = {path, Linkage::read(elf), {}, {}, {}};
   for_each_import(elf, binary.linkage, [&](const Import& import) {
     if (import.version != nullptr)
-      binary.symbol_of_version.try_emplace(import.version->version, import.name);
+      binary.symbol_of_version.try_emplace(import.version->name, import.name);
     if (!import.weak && (policies.restricts(import.name) || import.name == "PyFPE_jbuf")) {
       binary.restricted_imports.emplace_back(import.name);
     }

@@ -8,7 +8,6 @@
 #include "binary/linkage.h"
 #include "wheel/policy.h"
 #include "wheel/wheel_file.h"
-#include "wheel/wheel_name.h"
 
 namespace jaxstack {
 

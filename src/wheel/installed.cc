@@ -25,35 +25,48 @@ std::string module_name(const std::string& file_name) {
 
 // Installers write this file for everything but an install by name (PEP 610).
 Json direct_url(const fs::path& info_folder) {
-  return Json::parse(read_file_if_present(info_folder / "direct_url.json").value_or(""), nullptr,
-                     false);
+  return Json::parse(read_text(info_folder / "direct_url.json"), nullptr, false);
 }
 
 }  // namespace
+
+InstalledDistribution::InstalledDistribution(fs::path info_folder)
+    : info_folder_(std::move(info_folder)) {
+  // An egg's name may go on with its Python, or lack the version.
+  const std::string stem = info_folder_.stem();
+  const std::size_t dash =
+      info_folder_.extension() == ".egg-info" ? stem.find('-') : stem.rfind('-');
+  name_ = normalize_name(stem.substr(0, dash));
+  version_ = dash == std::string::npos ? join(field("version", "PKG-INFO"), "")
+                                       : stem.substr(dash + 1, stem.find('-', dash + 1) - dash - 1);
+}
 
 std::vector<InstalledDistribution> InstalledDistribution::find(const fs::path& site_packages,
                                                                const std::string& normalized_name) {
   std::vector<InstalledDistribution> found;
   for (const fs::path& entry : list_directory(site_packages)) {
-    const InstalledDistribution candidate(entry);
-    if (entry.extension() == ".dist-info" && matches_any({normalized_name}, candidate.name()))
-      found.push_back(candidate);
+    if (entry.extension() != ".dist-info") continue;
+    if (InstalledDistribution candidate(entry); matches_any({normalized_name}, candidate.name()))
+      found.push_back(std::move(candidate));
   }
   return found;
 }
 
-Record InstalledDistribution::record() const {
-  return parse_record(read_file_if_present(record_path()).value_or(""));
+std::string InstalledDistribution::text_of(const char* file) const {
+  return fs::is_regular_file(info_folder_ / file) ? read_file(info_folder_ / file) : "";
 }
 
-std::string InstalledDistribution::name() const {
-  const std::string stem = info_folder_.stem();
-  return normalize_name(stem.substr(0, stem.rfind('-')));
+const Record& InstalledDistribution::record() const {
+  if (!record_) record_ = parse_record(text_of("RECORD"));
+  return *record_;
 }
 
-std::string InstalledDistribution::version() const {
-  const std::string stem = info_folder_.stem();
-  return stem.substr(stem.rfind('-') + 1);
+Strings InstalledDistribution::field(const std::string& key, const char* file) const {
+  Strings values;
+  for (const auto& [found, value] : metadata_fields(text_of(file))) {
+    if (found == key) values.push_back(value);
+  }
+  return values;
 }
 
 bool InstalledDistribution::is_editable() const {
@@ -65,10 +78,10 @@ bool InstalledDistribution::is_editable() const {
 std::string InstalledDistribution::provenance() const {
   Json direct = direct_url(info_folder_);
   const bool has_url = direct.is_object() && direct["url"].is_string();
-  const std::string installer = trim(read_file_if_present(info_folder_ / "INSTALLER").value_or(""));
+
   return fmt::format("version {} from {}{}", version(),
                      has_url ? percent_decode(direct["url"].get<std::string>()) : "a package index",
-                     installer.empty() ? "" : ", by " + installer);
+                     installer().empty() ? "" : ", by " + installer());
 }
 
 bool is_installer_note(const fs::path& path) {

@@ -10,19 +10,25 @@
 
 namespace jaxstack {
 
-// A distribution in site-packages, as its `.dist-info` folder describes it.
+// A distribution on Python's path, as its `.dist-info` or `.egg-info` describes it.
 class InstalledDistribution {
  public:
-  // The name may be a pattern. More than one of a name means that an installer was interrupted or
-  // bypassed.
+  explicit InstalledDistribution(fs::path info_folder);
+  // Those with a `.dist-info`. The name may be a pattern. More than one of a name means that an
+  // installer was interrupted or bypassed.
   static std::vector<InstalledDistribution> find(const fs::path& site_packages,
                                                  const std::string& normalized_name);
 
   const fs::path& info_folder() const { return info_folder_; }
   fs::path record_path() const { return info_folder_ / "RECORD"; }
-  Record record() const;
-  std::string name() const;  // Normalized.
-  std::string version() const;
+  fs::path site() const { return info_folder_.parent_path(); }
+  // As it was when first asked for; empty if it has none.
+  const Record& record() const;
+  const std::string& name() const { return name_; }  // Normalized.
+  const std::string& version() const { return version_; }
+  // The values of a field, named in lower case, of METADATA or of WHEEL.
+  Strings field(const std::string& key, const char* file = "METADATA") const;
+  bool is_from_conda() const { return installer() == "conda"; }
   bool is_editable() const;
   // Whether it was installed from a file or a URL, and not by name from an index.
   bool is_from_file() const { return fs::exists(info_folder_ / "direct_url.json"); }
@@ -30,9 +36,13 @@ class InstalledDistribution {
   std::string provenance() const;
 
  private:
-  explicit InstalledDistribution(fs::path info_folder) : info_folder_(std::move(info_folder)) {}
+  std::string text_of(const char* file) const;
+  std::string installer() const { return trim(text_of("INSTALLER")); }
 
   fs::path info_folder_;
+  std::string name_;
+  std::string version_;
+  mutable std::optional<Record> record_;
 };
 
 // Whether a path from site-packages is one that an installer writes of its own, as it does RECORD.

@@ -1,6 +1,5 @@
 #include "wheel/record.h"
 
-#include "util/csv.h"
 #include "util/hash.h"
 #include "util/text.h"
 

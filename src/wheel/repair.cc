@@ -6,9 +6,8 @@
 #include "binary/search_path_edit.h"
 #include "util/hash.h"
 #include "util/scratch.h"
-#include "wheel/archive_writer.h"
-#include "wheel/member_reader.h"
-#include "wheel/wheel_set.h"
+#include "wheel/archive.h"
+#include "wheel/audit.h"
 
 namespace jaxstack {
 namespace {

@@ -40,10 +40,10 @@ std::map<std::string, Strings> unresolved_libraries(const WheelContents& wheel) 
 
 std::vector<Limit> limits_of(const WheelBinary& binary, const Policies& policies) {
   std::vector<Limit> limits;
-  for (const VersionNeed& need : binary.linkage.version_needs) {
+  for (const NeededVersion& need : binary.linkage.version_needs) {
     if (need.library.starts_with("ld-linux")) continue;
-    const auto symbol = binary.symbol_of_version.find(need.version);
-    limits.push_back({policies.for_version(need.version), binary.path, need.version,
+    const auto symbol = binary.symbol_of_version.find(need.name);
+    limits.push_back({policies.for_version(need.name), binary.path, need.name,
                       symbol == binary.symbol_of_version.end() ? "" : symbol->second});
   }
   for (const std::string& symbol : binary.restricted_imports) {

@@ -40,6 +40,16 @@ std::optional<Version> Version::parse(const std::string& text) {
   return version;
 }
 
+std::string Version::suffix() const {
+  constexpr std::array kStages = {"a", "b", "rc"};
+  std::string text;
+  if (stage_ != kAbsent)
+    text = fmt::format("{}{}", kStages.at(static_cast<std::size_t>(stage_)), stage_number_);
+  if (post_ != kAbsent) text += fmt::format(".post{}", post_);
+  if (dev_ != kAbsent) text += fmt::format(".dev{}", dev_);
+  return local_.empty() ? text : text + "+" + local_;
+}
+
 int Version::order(const Version& other) const {
   const std::size_t length = std::max(release_.size(), other.release_.size());
   const auto key = [length](const Version& v) {

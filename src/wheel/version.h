@@ -16,6 +16,8 @@ class Version {
   // Whether it meets every clause of ">=1.2,!=1.3.*". A clause that cannot be read is not met.
   bool satisfies(const std::string& specifiers) const;
 
+  // What follows the release's numbers, in the normal form that a file's name has: "rc1+rocm7.2".
+  std::string suffix() const;
   bool operator==(const Version& other) const {
     return order(other) == 0 && local_ == other.local_;
   }

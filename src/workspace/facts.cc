@@ -229,7 +229,7 @@ std::string Facts::cuda_capabilities() {
 }
 
 std::string version_in(const fs::path& file) {
-  for (const std::string& line : split(read_file(file), "\r\n")) {
+  for (const std::string& line : split(plain_text(read_file(file)), "\r\n")) {
     const Strings words = split(line, " \t=\"'");
     if (line.starts_with("_version") && words.size() > 1 && words[0] == "_version") return words[1];
   }

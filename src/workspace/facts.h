@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "config/placeholders.h"
+#include "config/recipe.h"
 #include "tools/python.h"
 #include "workspace/workspace.h"
 

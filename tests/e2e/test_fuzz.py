@@ -9,10 +9,10 @@ from pathlib import Path
 from binaries import compressed, hip_bundle, library, versioned, wheel, with_section
 from support import CONDA, ROOT, sh
 
-READERS = """util/file util/hash util/interrupt util/text util/users binary/byte_edit binary/device_code
-binary/elf_file
-binary/linkage binary/loader binary/search_path_edit wheel/archive wheel/member_reader wheel/record
-wheel/requirement wheel/version wheel/wheel_file wheel/wheel_name"""
+READERS = """util/byte_source util/file util/hash util/inherited util/interrupt util/text
+binary/byte_edit binary/device_code binary/elf_file binary/linkage binary/loader
+binary/search_path_edit binary/segment_appender wheel/archive wheel/record wheel/requirement
+wheel/version wheel/wheel_file"""
 
 
 def make_corpus(folder, scratch):

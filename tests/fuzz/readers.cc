@@ -5,11 +5,10 @@
 #include "binary/device_code.h"
 #include "binary/loader.h"
 #include "binary/search_path_edit.h"
-#include "wheel/member_reader.h"
+#include "wheel/archive.h"
 #include "wheel/requirement.h"
 #include "wheel/version.h"
 #include "wheel/wheel_file.h"
-#include "wheel/wheel_name.h"
 
 namespace jaxstack {
 namespace {
@@ -40,7 +39,7 @@ void read_wheel(const fs::path& path) {
   WheelInfo::read(archive);
 }
 
-void read_text(const std::string& text) {
+void read_words(const std::string& text) {
   const auto record = parse_record(text);
   if (parse_record(format_record(record)) != record) __builtin_trap();
   metadata_fields(text);
@@ -67,7 +66,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       jaxstack::read_wheel(path);
     } else {
       // Most of these are whole libraries with a damaged first word.
-      jaxstack::read_text(input.substr(0, 256));
+      jaxstack::read_words(input.substr(0, 256));
     }
   } catch (const jaxstack::Error&) {
     return 0;

@@ -1,6 +1,5 @@
 #include "config/recipe.h"
 
-#include "config/placeholders.h"
 #include "test_support.h"
 
 namespace jaxstack {

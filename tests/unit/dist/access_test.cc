@@ -1,7 +1,6 @@
-#include "dist/access.h"
-
 #include <unistd.h>
 
+#include "dist/container.h"
 #include "test_support.h"
 
 namespace jaxstack {

@@ -1,9 +1,9 @@
 #include <sstream>
 
-#include "hot/link_options.h"
+#include "hot/link_job.h"
 #include "hot/quick_compile.h"
-#include "hot/replay.h"
 #include "hot/routes.h"
+#include "hot/steps.h"
 #include "hot/way.h"
 #include "test_support.h"
 
@@ -62,16 +62,19 @@ TEST(Routes, NeitherTheLinkerNorAVersionScriptIsAForeignArchive) {
   const auto has_foreign_archives = [&](const std::string& before_list) {
     std::istringstream answer(replace_all(R"({
       "artifacts": [{"id": 1, "pathFragmentId": 1}, {"id": 2, "pathFragmentId": 2},
-                    {"id": 3, "pathFragmentId": 3}],
+                    {"id": 3, "pathFragmentId": 3}, {"id": 4, "pathFragmentId": 4}],
       "pathFragments": [{"id": 1, "label": "cc"}, {"id": 2, "label": "list"},
-                        {"id": 3, "label": "a.so"}],
-      "depSetOfFiles": [{"id": 1, "directArtifactIds": [1, 2]}],
+                        {"id": 3, "label": "a.so"}, {"id": 4, "label": "a.o"}],
+      "depSetOfFiles": [{"id": 1, "directArtifactIds": [1, 2, 4]}],
       "actions": [{"mnemonic": "CppLink", "arguments": ["cc", "-shared", "OPTION", "list"],
-                   "inputDepSetIds": [1], "outputIds": [3], "primaryOutputId": 3}]})",
+                   "inputDepSetIds": [1], "outputIds": [3], "primaryOutputId": 3},
+                  {"mnemonic": "CppCompile", "arguments": ["cc"], "outputIds": [4],
+                   "primaryOutputId": 4}]})",
                                           "OPTION", before_list));
     StepWriter writer(top / "steps");
     const Routes routes = trace_routes(answer, {.digests = {{"a.so", ""}}}, writer);
-    return Steps(top / "steps").link(routes.links.at(0)).has_foreign_archives;
+    const Steps steps(top / "steps");
+    return steps.link(steps.compile(routes.compiles.at(0).step).links.at(0)).has_foreign_archives;
   };
   EXPECT_FALSE(has_foreign_archives("-Wl,--version-script"));
   EXPECT_TRUE(has_foreign_archives("-pthread"));

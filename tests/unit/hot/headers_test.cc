@@ -1,10 +1,9 @@
 // Precompiled headers, with real compilers.
 
 #include "graft/same_code.h"
-#include "hot/declarations.h"
-#include "hot/preamble.h"
-#include "hot/preprocessed.h"
+#include "hot/precompiled_header.h"
 #include "hot/quick_compile.h"
+#include "hot/source_outline.h"
 #include "test_support.h"
 
 namespace jaxstack {

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "install/environment_writer.h"
+#include "install/commit.h"
 #include "util/hash.h"
 #include "wheel/installed.h"
 

@@ -6,8 +6,8 @@
 
 #include "install/commit.h"
 #include "install/decide.h"
-#include "install/evidence.h"
 #include "install/fake_installer.h"
+#include "install/inspection.h"
 #include "test_support.h"
 
 namespace jaxstack {

@@ -21,6 +21,14 @@ TEST(File, EndlessInputIsRefused) {
   EXPECT_THAT(error_of([] { read_file("/dev/zero", 1024); }), HasSubstr("larger than the limit"));
 }
 
+TEST(File, TextReadsAlikeFromEveryEditor) {
+  const TempFolder folder;
+  write_file(folder / "a", "\xef\xbb\xbfone\r\n\r\ntwo\n");
+  EXPECT_EQ(read_text(folder / "a"), "one\n\ntwo\n");
+  EXPECT_THAT(read_lines(folder / "a"), ElementsAre("one", "two"));
+  EXPECT_EQ(read_text(folder / "absent"), "");
+}
+
 TEST(File, PathsResolveAndShorten) {
   EXPECT_EQ(resolve_path("/a/b", "../c/"), "/a/c");
   EXPECT_EQ(resolve_path("/a", "~/x"), fs::path(Inherited::of_process().get("HOME")) / "x");

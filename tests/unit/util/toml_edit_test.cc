@@ -1,4 +1,3 @@
-#include "util/toml_edit.h"
 
 #include "test_support.h"
 #include "util/toml_file.h"

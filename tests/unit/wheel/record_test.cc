@@ -33,6 +33,19 @@ TEST(Installed, ContentsLeaveOutWhatInstallersAdd) {
   EXPECT_THAT(keys_of(wheel_contents(record)), ElementsAre("p-1.dist-info/METADATA", "p/a.py"));
 }
 
+TEST(Installed, NamesAndVersionsComeFromEitherKindOfFolder) {
+  const TempFolder site;
+  write_file(site / "Old.egg-info/PKG-INFO", "Name: Old\r\nVersion: 3\r\n");
+  const auto described = [&](const std::string& folder) {
+    const InstalledDistribution found(site / folder);
+    return found.name() + " " + found.version();
+  };
+  EXPECT_EQ(described("ml_dtypes-0.5+a.1.dist-info"), "ml-dtypes 0.5+a.1");
+  EXPECT_EQ(described("six-1.16.0-py3.11.egg-info"), "six 1.16.0");
+  EXPECT_EQ(described("Old.egg-info"), "old 3");
+  EXPECT_THAT(InstalledDistribution::find(site.path(), "*"), IsEmpty());
+}
+
 TEST(Installed, ModulesBelowANamespaceAreDotted) {
   EXPECT_THAT(
       keys_of(top_level_modules({"jax_plugins/xla_rocm7/__init__.py", "jax_plugins/xla_rocm7/x.so",

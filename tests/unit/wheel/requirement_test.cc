@@ -29,6 +29,11 @@ Json ask_packaging(const std::string& expression, const Json& cases) {
                                 folder / "cases"}));
 }
 
+TEST(Version, ASuffixHasTheNormalForm) {
+  EXPECT_EQ(Version::parse("1.2").value().suffix(), "");
+  EXPECT_EQ(Version::parse("1.2-Preview01-2_DEV+ROCm-7").value().suffix(), "rc1.post2.dev0+rocm.7");
+}
+
 TEST(Version, SpecifiersAgreeWithPackaging) {
   std::mt19937 random(1);
   Json cases = Json::array();

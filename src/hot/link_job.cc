@@ -1,4 +1,4 @@
-#include "hot/link_options.h"
+#include "hot/link_job.h"
 
 #include <algorithm>
 

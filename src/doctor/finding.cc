@@ -1,4 +1,4 @@
-#include "doctor/cures.h"
+#include "doctor/finding.h"
 
 #include "util/shell.h"
 #include "wheel/requirement.h"
@@ -108,16 +108,17 @@ std::set<std::string> packages_to_change(const Findings& findings) {
   return names;
 }
 
-void cure_by_reinstalling(const Distribution& distribution, Finding& finding) {
+void cure_by_reinstalling(const InstalledDistribution& distribution, Finding& finding) {
   finding.cure.clear();
   if (distribution.is_from_conda()) {
-    finding.cure = "conda install --force-reinstall " + distribution.name;
+    finding.cure = "conda install --force-reinstall " + distribution.name();
   } else if (distribution.is_from_file()) {
     finding.cure = fmt::format(
         "install {} again from where it came; in a workspace, `jaxstack refresh` does that",
-        distribution.name);
+        distribution.name());
   } else {
-    finding.packages.reinstall = {fmt::format("{}=={}", distribution.name, distribution.version)};
+    finding.packages.reinstall = {
+        fmt::format("{}=={}", distribution.name(), distribution.version())};
   }
 }
 
@@ -131,6 +132,16 @@ std::optional<PackageChange> install_cuda_wheels(const Inventory& inventory) {
                                 stays ? plugin.version : inventory.wanted_release())}};
   }
   return std::nullopt;
+}
+
+void unless_broken(const std::string& id, const std::string& evidence, Findings& findings,
+                   const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    if (error.status() == Exit::interrupted) throw;
+    findings.push_back({Severity::fault, id, error.what(), {evidence}, error.hint()});
+  }
 }
 
 }  // namespace jaxstack

@@ -15,9 +15,13 @@ struct Preamble {
   static Preamble of(std::string_view source);
 };
 
-// Where the comment that starts at `at` ends; `at` itself if none does.
-std::size_t past_comment(std::string_view text, std::size_t at);
-// Where the directive that starts there ends, before its line break.
-std::size_t end_of_directive(std::string_view text, std::size_t at);
+// A digest of a source's directives, and of its tokens outside the bodies of functions. An edit
+// that leaves it the same declares nothing that a header could see.
+std::string outline_of(std::string_view source);
+
+// Whether a source's own text declares something that the templates of its headers might use: an
+// overload that they call, a specialisation, or a class that they only name. Both texts have been
+// preprocessed. It errs towards true.
+bool may_change_templates(std::string_view own, std::string_view headers);
 
 }  // namespace jaxstack

@@ -1,4 +1,4 @@
-#include "util/mapped_file.h"
+#include "util/byte_source.h"
 
 #include <sys/mman.h>
 

@@ -1,6 +1,5 @@
-#include "prebuilt/published_library.h"
+#include "prebuilt/published.h"
 
-#include "prebuilt/refusal.h"
 #include "util/hash.h"
 
 namespace jaxstack {
