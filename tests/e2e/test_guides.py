@@ -48,7 +48,8 @@ def test_a_first_edit_of_xla(remotes, tmp_path, monkeypatch):
 @pytest.mark.skipif(os.path.exists("/opt/rocm"), reason="needs a machine without ROCm")
 def test_a_plugin_that_will_not_load(tmp_path, monkeypatch):
     monkeypatch.setenv("UV_FIND_LINKS", f"{os.environ['UV_FIND_LINKS']},{PLUGINS}")
-    assert play("docs/guides/plugin-wont-load.md", tmp_path) >= 4
+    monkeypatch.setenv("PIP_FIND_LINKS", PLUGINS.as_uri())
+    assert play("docs/guides/plugin-wont-load.md", tmp_path) >= 8
 
 
 def test_a_fork(world):
