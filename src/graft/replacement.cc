@@ -130,6 +130,7 @@ void require_known_parts(const ObjectFile& object) {
   // LLVM's table of taken addresses and its call graph serve only options that rule out a graft.
   constexpr std::uint32_t kTakenAddresses = 0x6fff4c03;
   constexpr std::uint32_t kCallGraph = 0x6fff4c09;
+  constexpr std::uint32_t kLinkerOptions = 0x6fff4c01;
   constexpr std::uint32_t kSimpleFrames = 0x6ffffff4;
   static const std::set<std::uint32_t> types = {
       SHT_PROGBITS,    SHT_SYMTAB,     SHT_STRTAB,   SHT_RELA,         SHT_NOTE,
@@ -143,6 +144,8 @@ void require_known_parts(const ObjectFile& object) {
     const bool is_loaded = (section.sh_flags & SHF_ALLOC) != 0;
     if (section.sh_type == SHT_REL && object.section(section.sh_info).sh_type == kCallGraph)
       continue;
+    // Members of libc++ have an empty list, which asks nothing of a link.
+    if (section.sh_type == kLinkerOptions && section.sh_size == 0) continue;
     // Only a request for an executable stack is code without being loaded.
     if (!types.contains(section.sh_type) ||
         (section.sh_flags & (is_loaded ? ~kFlags : std::uint64_t{SHF_EXECINSTR})) != 0)
