@@ -1,6 +1,5 @@
 #include "install/jax_releases.h"
 
-#include "config/placeholders.h"
 #include "config/recipe.h"
 #include "host/rocm.h"
 #include "util/hash.h"
