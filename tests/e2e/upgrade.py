@@ -39,6 +39,9 @@ def test_a_rocm_stack_is_not_built_again(remotes, tmp_path):
         sh(RELEASE, "refresh", cwd=meta.path)
         objects = meta.objects()
         assert set(meta.states().values()) == {"current"}
+        # Release 0.1 did not tell which repository an input is of, so its wheels are packed again.
+        is_first_release = (meta.path / ".jaxstack/receipts").exists()
+        assert set(meta.actions().values()) <= {"unchanged", is_first_release and "installed"}
         assert set(meta.actions().values()) == {"unchanged"}
         assert meta.objects() == objects
         replace(meta.path / "xla/xla/service/compiler.cc", "= 10;", "= 20;")
