@@ -94,7 +94,7 @@ SuspectCommit describe_move(const BisectedCheckouts& checkouts, const Move& move
   const Revision revision = Revision::parse(move.commit);
   const std::string& commit = move.lost.empty() ? revision.commit : move.lost;
   const Strings lines =
-      checkouts.history(move.source).lines({"log", "-1", "--format=>%an%n>%cI%n>%s%n>%P", commit});
+      checkouts.git(move.source).lines({"log", "-1", "--format=>%an%n>%cI%n>%s%n>%P", commit});
   return {.source = move.source,
           .commit = commit,
           .author = lines.at(0).substr(1),
@@ -118,7 +118,7 @@ std::optional<Suspects> search_merge(BisectedCheckouts& checkouts, const Suspect
   const Move& move = found.moves[0];
   Point good = found.good;
   good[move.source] = checkouts.complete(good).at(move.source);
-  for (const Suspects& branch : merged_branches(checkouts.history(move.source).git(), good, move)) {
+  for (const Suspects& branch : merged_branches(checkouts.git(move.source), good, move)) {
     if (std::optional<Suspects> inside = search_branch(branch, judge)) return inside;
   }
   return std::nullopt;

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "bisect/step.h"
+#include "bisect/failure.h"
+#include "bisect/step_environment.h"
 #include "bisect/unbuilt.h"
 #include "workspace/workspace.h"
 
@@ -23,6 +24,18 @@ struct BisectRequest {
   std::optional<std::string> match = {};
   Strings wheels = {};        // To build at each step, besides the usual ones.
   Strings requirements = {};  // To install at each step.
+};
+
+// One point, built and tested.
+struct Step {
+  Point commits;
+  Strings held = {};  // "name==version" for each package that was put in place of the point's own.
+  std::string log = {};
+  Judgement verdict = Judgement::skip;
+  std::string reason = {};  // Why it is not good.
+  int runs = 0;
+  Failure failure = {};  // With status 0 if the command passed or did not run.
+  StepPackages packages = {};
 };
 
 struct SuspectCommit {

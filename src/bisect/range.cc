@@ -3,9 +3,26 @@
 #include <set>
 
 #include "install/saved_builds.h"
+#include "sources/workspace_sources.h"
+#include "util/hash.h"
+#include "util/scratch.h"
 
 namespace jaxstack {
 namespace {
+
+fs::path cached_clone(const Runner& runner, const std::string& url) {
+  fs::path clone = user_cache_folder() / "bisect/clones" / sha256(url).substr(0, 12);
+  const auto lock = runner.lock(clone.string() + ".lock");
+  if (fs::exists(clone)) return clone;
+  runner.console().note("Cloning " + url);
+  const ScratchFolder scratch(clone.parent_path());
+  runner.run_or_throw(
+      Git(runner, scratch.path())
+          .command({"clone", "--quiet", "--bare", "--filter=blob:none", "--", url, "clone"}),
+      "cannot clone " + url, "or set up a checkout with `jaxstack develop --source NAME=DIR`");
+  fs::rename(scratch.path() / "clone", clone);
+  return clone;
+}
 
 Point revisions_of_saved(const Workspace& workspace, const std::string& name) {
   Point revisions;
@@ -57,7 +74,7 @@ Point resolve_end(const BisectedCheckouts& checkouts, const Point& revisions) {
   Point point;
   for (const auto& [name, checkout] : checkouts.paths()) {
     const std::string revision = revisions.contains(name) ? revisions.at(name) : "HEAD";
-    point[name] = checkouts.history(name).git().resolve(revision);
+    point[name] = checkouts.git(name).resolve(revision);
     if (point[name].empty())
       throw usage_error(fmt::format("{} has no commit `{}`", checkout.string(), revision),
                         "fetch it, or give SOURCE:REV or the name of a saved build");
@@ -85,7 +102,7 @@ std::vector<const SourceRecipe*> follow_pins(BisectedCheckouts& checkouts,
     } else if (!good.contains(source.name)) {
       good[source.name] = checkouts.fetch(source.name, *before);
     }
-    if (last != checkouts.history(own).git().resolve("HEAD") && !bad.contains(source.name))
+    if (last != checkouts.git(own).resolve("HEAD") && !bad.contains(source.name))
       bad[source.name] = checkouts.fetch(source.name, *after);
   }
   return followed;
@@ -95,11 +112,11 @@ std::vector<const SourceRecipe*> follow_pins(BisectedCheckouts& checkouts,
 Moves moves_between(const Git& git, const std::string& source, const std::string& good,
                     const std::string& bad) {
   const std::string between = good + ".." + bad;
-  const Strings later = split(git.output({"rev-list", "--ancestry-path", between}), "\n");
+  const Strings later = git.lines({"rev-list", "--ancestry-path", between});
   const std::set<std::string> has_good(later.begin(), later.end());
   Moves moves;
-  for (const std::string& line : split(
-           git.output({"rev-list", "--first-parent", "--reverse", "--timestamp", between}), "\n")) {
+  for (const std::string& line :
+       git.lines({"rev-list", "--first-parent", "--reverse", "--timestamp", between})) {
     const std::string commit = line.substr(line.find(' ') + 1);
     if (has_good.contains(commit)) moves.push_back({source, commit, std::stoll(line)});
   }
@@ -108,18 +125,18 @@ Moves moves_between(const Git& git, const std::string& source, const std::string
 
 // Between two branches, the good one's own commits stay on top while the bad one's come in, since
 // the command may need them. Then they go, newest first.
-Moves moves_across(const History& history, const std::string& source, const std::string& good,
+Moves moves_across(const Git& git, const std::string& source, const std::string& good,
                    const std::string& bad) {
-  const std::string base = trim(history.git().query({"merge-base", good, bad}).out);
+  const std::string base = git.merge_base(good, bad);
   if (base.empty()) {
     throw usage_error(
         fmt::format("{:.12} and {:.12} of {} have no commit in common", good, bad, source),
         "deepen a shallow clone, or name other ends");
   }
-  Moves moves = moves_between(history.git(), source, base, bad);
+  Moves moves = moves_between(git, source, base, bad);
   if (base == good) return moves;
   for (Move& move : moves) move.commit = Revision{move.commit, good}.text();
-  const Moves carried = moves_between(history.git(), source, base, good);
+  const Moves carried = moves_between(git, source, base, good);
   for (std::size_t left = carried.size(); left-- > 0;) {
     moves.push_back({source, Revision{bad, left == 0 ? "" : carried[left - 1].commit}.text(),
                      carried[left].time, carried[left].commit});
@@ -128,6 +145,78 @@ Moves moves_across(const History& history, const std::string& source, const std:
 }
 
 }  // namespace
+
+BisectedCheckouts::BisectedCheckouts(const Runner& runner, const Workspace& workspace)
+    : runner_(runner), workspace_(workspace) {
+  const Git own(runner, workspace.root);
+  if (!own.tracks_folder())
+    throw usage_error(workspace.root.string() + " is not in a git repository", "commit it first");
+  add(workspace.recipe.name, workspace.root);
+  const std::string top = own.output({"rev-parse", "--show-toplevel"});
+  for (const Source& source : sources_of(workspace)) {
+    const Git git(runner, source.path);
+    if (fs::is_directory(source.path) && git.tracks_folder() &&
+        git.output({"rev-parse", "--show-toplevel"}) != top)
+      add(source.name, source.path);
+  }
+}
+
+void BisectedCheckouts::add(const std::string& source, const fs::path& path) {
+  paths_[source] = path;
+  gits_.emplace(source, Git(runner_, path).for_planning());
+}
+
+std::string BisectedCheckouts::commit_of(const std::string& source,
+                                         const Revision& revision) const {
+  if (revision.carried.empty()) return revision.commit;
+  // From a subfolder, git would name paths in two ways.
+  const Outcome top = git(source).query({"rev-parse", "--show-toplevel"});
+  const Git whole = git(source).in(top.ok() ? fs::path(trim(top.out)) : paths_.at(source));
+  const MergeResult merged = whole.merge(revision.commit, revision.carried);
+  return whole.stand_in(whole.with_paths(merged.tree, revision.commit, merged.conflicts),
+                        {revision.commit, revision.carried});
+}
+
+Strings BisectedCheckouts::conflicts_of(const std::string& source, const Revision& revision) const {
+  if (revision.carried.empty()) return {};
+  return git(source).merge(revision.commit, revision.carried).conflicts;
+}
+
+std::optional<Pin> BisectedCheckouts::pin_at(const SourceRecipe& source,
+                                             const std::string& revision) const {
+  const std::string commit = commit_of(workspace_.recipe.name, Revision::parse(revision));
+  std::optional<Pin> pin = live_pin(
+      workspace_, source, reader_of_commit(git(workspace_.recipe.name), workspace_.root, commit));
+  return pin && !pin->commit.empty() ? pin : std::nullopt;
+}
+
+std::string BisectedCheckouts::fetch(const std::string& source, const Pin& pin) {
+  if (!paths_.contains(source) && !pin.url.empty()) add(source, cached_clone(runner_, pin.url));
+  if (paths_.contains(source)) {
+    const Git& git = gits_.at(source);
+    if (std::string found = git.resolve(pin.commit); !found.empty()) return found;
+    const std::string kept = "refs/jaxstack/pinned";
+    const auto fetches = [&] {
+      return git
+          .query({"fetch", "--quiet", "--no-tags", "--no-write-fetch-head",
+                  "--no-recurse-submodules", "--", pin.url,
+                  fmt::format("+{}:{}", pin.commit, kept)})
+          .ok();
+    };
+    if (!pin.url.empty() && runner_.obtain(false, fetches)) return git.resolve(kept);
+  }
+  throw usage_error(fmt::format("cannot get the pinned commit of {}, {}", source, pin.commit),
+                    "fetch it into a checkout, or give the ends as SOURCE:REV");
+}
+
+Point BisectedCheckouts::complete(Point point) {
+  for (const SourceRecipe* source : followed_) {
+    if (point.contains(source->name)) continue;
+    const std::optional<Pin> pin = pin_at(*source, point.at(workspace_.recipe.name));
+    point[source->name] = pin ? fetch(source->name, *pin) : git(source->name).resolve("HEAD");
+  }
+  return point;
+}
 
 Suspects read_range(BisectedCheckouts& checkouts, const Workspace& workspace,
                     const std::string& good_end, const std::string& bad_end) {
@@ -140,22 +229,22 @@ Suspects read_range(BisectedCheckouts& checkouts, const Workspace& workspace,
   Moves last;
   for (const SourceRecipe* source : followed) {
     const std::string& name = source->name;
-    const Moves moves = moves_across(checkouts.history(name), name, good.at(name), bad.at(name));
+    const Moves moves = moves_across(checkouts.git(name), name, good.at(name), bad.at(name));
     last.insert(last.end(), moves.begin(), moves.end());
     good.erase(name);
     checkouts.follow_pin(*source);
   }
   std::vector<Moves> histories;
   for (const auto& [name, commit] : good) {
-    const History history = checkouts.history(name);
-    if (commit != bad.at(name) && history.includes(commit, bad.at(name))) {
+    const Git& git = checkouts.git(name);
+    if (commit != bad.at(name) && git.is_ancestor(bad.at(name), commit)) {
       throw usage_error(
           fmt::format("the good commit of {}, {:.12}, is not an ancestor of the bad one, {:.12}, "
                       "but comes after it",
                       name, commit, bad.at(name)),
           "swap the ends; to find a fix, have the command fail where the fault is gone");
     }
-    histories.push_back(moves_across(history, name, commit, bad.at(name)));
+    histories.push_back(moves_across(git, name, commit, bad.at(name)));
   }
   Suspects range = {good, interleave(histories)};
   range.moves.insert(range.moves.end(), last.begin(), last.end());
@@ -169,12 +258,12 @@ std::vector<Suspects> merged_branches(const Git& git, const Point& good, const M
   std::vector<Suspects> branches;
   if (!move.lost.empty()) return branches;
   const Revision merge = Revision::parse(move.commit);
-  const Strings parents = split(git.output({"rev-parse", merge.commit + "^@"}), "\n");
+  const Strings parents = git.lines({"rev-parse", merge.commit + "^@"});
   const std::string before = Revision::parse(good.at(move.source)).commit;
   for (const std::string& parent : parents.size() < 2 ? Strings() : parents) {
     // The good end itself is on another line than the commits that its own are put on.
     const std::string& start = before == merge.carried ? parents[0] : before;
-    const std::string fork = trim(git.query({"merge-base", start, parent}).out);
+    const std::string fork = git.merge_base(start, parent);
     if (fork.empty() || fork == parent) continue;
     Suspects& branch =
         branches.emplace_back(Suspects{good, moves_between(git, move.source, fork, parent)});
@@ -198,7 +287,7 @@ std::optional<Suspects> pinned_commits(BisectedCheckouts& checkouts, const Works
     if (!before || !after || before->commit == after->commit) continue;
     const std::string last = checkouts.fetch(source.name, *after);
     const std::string first = inside.good[source.name] = checkouts.fetch(source.name, *before);
-    const Moves moves = moves_across(checkouts.history(source.name), source.name, first, last);
+    const Moves moves = moves_across(checkouts.git(source.name), source.name, first, last);
     inside.moves.insert(inside.moves.end(), moves.begin(), moves.end());
   }
   if (inside.moves.empty()) return std::nullopt;

@@ -3,10 +3,23 @@
 #include <optional>
 #include <string>
 
-#include "bisect/step.h"
 #include "workspace/workspace.h"
 
 namespace jaxstack {
+
+// What the environment of a step holds, by normalized name. A checkout that is imported in place is
+// in neither map.
+struct StepPackages {
+  std::map<std::string, std::string> published;  // The versions of what came from an index.
+  std::map<std::string, std::string> built;
+
+  // "" if there is no such package.
+  std::string version_of(const std::string& name) const {
+    return built.contains(name)       ? built.at(name)
+           : published.contains(name) ? published.at(name)
+                                      : "";
+  }
+};
 
 // The Python environment of a bisection's steps.
 //

@@ -13,11 +13,8 @@ namespace {
 Strings files_between_ends(const BisectedCheckouts& checkouts, const std::string& source,
                            const Point& good, const Point& bad) {
   if (!good.contains(source) || !bad.contains(source)) return {};
-  return split(
-      checkouts.history(source).git().output({"diff", "--name-only", "--relative", "--no-renames",
-                                              "-z", Revision::parse(good.at(source)).commit,
-                                              Revision::parse(bad.at(source)).commit, "--"}),
-      {"\0", 1});
+  return paths_of(checkouts.git(source).changes(Revision::parse(good.at(source)).commit,
+                                                Revision::parse(bad.at(source)).commit));
 }
 
 std::string describe_source_files(const std::string& source, const Strings& files) {

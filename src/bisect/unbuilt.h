@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "bisect/checkouts.h"
+#include "bisect/range.h"
 
 namespace jaxstack {
 

@@ -38,18 +38,15 @@ UntrackedFiles::UntrackedFiles(const Runner& runner, const fs::path& checkout, c
   }
   Strings others;
   for (const std::string& path :
-       split(git.output({"ls-files", "-z", "--others", "--exclude-standard"}), {"\0", 1})) {
+       git.records({"ls-files", "-z", "--others", "--exclude-standard"})) {
     const fs::path folder = fs::path(path).parent_path();
     const bool is_wanted = matches_any({"*.py", "*.sh"}, path) || named_folders.contains(folder);
     if (is_wanted && !contains(path, "/site-packages/") && fs::is_regular_file(checkout / path))
       others.push_back(path);
   }
-  std::set<std::string> of_history;
-  for (const std::string& end : others.empty() ? Strings() : ends) {
-    for (std::string& path :
-         split(git.output({"ls-tree", "-r", "-z", "--name-only", end}), {"\0", 1}))
-      of_history.insert(std::move(path));
-  }
+  FileVersions of_history;
+  for (const std::string& end : others.empty() ? Strings() : ends)
+    of_history.merge(git.all_files(end));
   for (const std::string& path : others) {
     // A new module in a package is work on that package.
     const fs::path package = fs::path(path).parent_path() / "__init__.py";

@@ -68,8 +68,7 @@ void Workbench::add_trees() {
   for (const auto& [name, checkout] : checkouts_.paths()) {
     if (trees_.contains(name)) continue;
     const fs::path top = folder_ / "sources" / normalize_name(name);
-    const std::string prefix = Git(runner_, checkout).output({"rev-parse", "--show-prefix"});
-    trees_[name] = {checkout, top, resolve_path(top, trim(prefix) + ".")};
+    trees_[name] = {checkout, top, resolve_path(top, checkouts_.git(name).prefix() + ".")};
   }
 }
 

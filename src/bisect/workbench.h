@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "bisect/checkouts.h"
+#include "bisect/range.h"
 #include "bisect/step_environment.h"
 #include "bisect/user_files.h"
 

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "loop/any_target.h"
-#include "sources/outside_checkouts.h"
+#include "sources/checkouts.h"
 
 namespace jaxstack {
 namespace {

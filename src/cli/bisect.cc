@@ -3,25 +3,15 @@
 #include "loop/prepare_prebuilt.h"
 
 namespace jaxstack {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SuspectCommit, source, commit, author, date, subject, is_merge,
+                                   is_lost)
+
 namespace {
 
 Point without_carried(Point point) {
   for (auto& entry : point) entry.second = Revision::parse(entry.second).commit;
   return point;
-}
-
-Json suspects_json(const std::vector<SuspectCommit>& commits) {
-  Json all = Json::array();
-  for (const SuspectCommit& commit : commits) {
-    all.push_back({{"source", commit.source},
-                   {"commit", commit.commit},
-                   {"author", commit.author},
-                   {"date", commit.date},
-                   {"subject", commit.subject},
-                   {"is_merge", commit.is_merge},
-                   {"is_lost", commit.is_lost}});
-  }
-  return all;
 }
 
 Json steps_json(const std::vector<Step>& steps) {
@@ -46,7 +36,7 @@ Json steps_json(const std::vector<Step>& steps) {
 }
 
 Json bisection_json(const Bisection& result) {
-  Json suspects = suspects_json(result.suspects);
+  Json suspects = result.suspects;
   if (suspects.size() == 1) suspects[0]["conflicts"] = result.conflicts;
   Json changed = Json::object();
   for (const VersionChange& change : result.changed_packages) {
@@ -64,7 +54,7 @@ Json bisection_json(const Bisection& result) {
           {"changed_packages", changed},
           {"unbuilt", unbuilt},
           {"later_failures", result.later_failures},
-          {"merged_by", suspects_json(result.merged_by)},
+          {"merged_by", result.merged_by},
           {"last_good", without_carried(result.last_good)},
           {"first_bad", without_carried(result.first_bad)},
           {"steps", steps_json(result.steps)},

@@ -1,9 +1,10 @@
 #include "cli/fork_options.h"
-#include "fork/auto_merge.h"
+#include "fork/carry.h"
 #include "fork/fork_status.h"
 #include "fork/send.h"
 #include "fork/sync.h"
 #include "fork/workflows.h"
+#include "util/shell.h"
 
 namespace jaxstack {
 namespace {
@@ -103,56 +104,179 @@ Exit fork_upstream(const Invocation& call, const Fork& fork) {
   return Exit::done;
 }
 
-// The lines below a commit: what upstream did with it, and what it still lacks.
-Strings describe_remains(const Json& commit, bool with_text) {
-  Strings lines;
-  if (commit.contains("reverted_by"))
-    lines.push_back(
-        fmt::format("    upstream reverted it in {:.12}", commit.value("reverted_by", "")));
-  if (commit.contains("remaining") && commit.contains("upstream_commit"))
-    lines.push_back(
-        fmt::format("    upstream's {:.12} lacks:", commit.value("upstream_commit", "")));
-  for (const Json& file : commit.value("remaining", Json::array())) {
-    for (const Json& hunk : file.at("hunks")) {
-      lines.push_back(fmt::format("    {}  {}", file.value("path", ""), hunk.value("header", "")));
-      for (const std::string& line : split(with_text ? hunk.value("text", "") : "", "\n"))
-        lines.push_back("      " + line);
+constexpr std::array<std::pair<Standing, const char*>, 3> kStandings = {
+    {{Standing::downstream_only, "downstream_only"},
+     {Standing::partly_upstream, "partly_upstream"},
+     {Standing::already_upstream, "already_upstream"}}};
+
+Json trunk_commit_json(const TrunkCommit& commit) {
+  Json json = {{"commit", commit.commit}, {"subject", commit.subject}};
+  if (!commit.upstream_commit.empty()) json["upstream_commit"] = commit.upstream_commit;
+  if (!commit.reverted_by.empty()) json["reverted_by"] = commit.reverted_by;
+  for (const RemainingHunk& hunk : commit.remaining) {
+    Json& files = json["remaining"];
+    if (files.empty() || files.back().at("path") != hunk.path)
+      files.push_back({{"path", hunk.path}});
+    files.back()["hunks"].push_back({{"header", hunk.header}, {"text", hunk.text}});
+  }
+  return json;
+}
+
+Json fork_status_json(const ForkStatus& status, const std::string& trunk) {
+  const Divergence& divergence = status.divergence;
+  Json json = {{"trunk", {{"name", trunk}, {"commit", status.trunk_commit}}},
+               {"against", {{"name", status.against_name}, {"commit", status.against_commit}}},
+               {"behind", divergence.behind},
+               {"ahead", divergence.ahead},
+               {"conflicts", divergence.conflicts}};
+  for (const auto& [standing, name] : kStandings) {
+    Json& group = json[name] = Json::array();
+    for (const TrunkCommit& commit : divergence.commits) {
+      if (commit.standing == standing) group.push_back(trunk_commit_json(commit));
     }
   }
-  return lines;
+  return json;
+}
+
+// With lines below it for what upstream did with it, and what it still lacks.
+std::string describe_trunk_commit(const TrunkCommit& commit, bool with_text) {
+  Strings lines = {fmt::format("{:.12} {}", commit.commit, commit.subject)};
+  if (!commit.reverted_by.empty())
+    lines.push_back(fmt::format("upstream reverted it in {:.12}", commit.reverted_by));
+  if (!commit.remaining.empty() && !commit.upstream_commit.empty())
+    lines.push_back(fmt::format("upstream's {:.12} lacks:", commit.upstream_commit));
+  for (const RemainingHunk& hunk : commit.remaining) {
+    lines.push_back(hunk.path + "  " + hunk.header);
+    for (const std::string& line : split(with_text ? hunk.text : "", "\n"))
+      lines.push_back("  " + line);
+  }
+  return join(lines, "\n    ");
+}
+
+void show_status_group(const std::string& title, const Strings& items, bool is_verbose) {
+  const std::size_t shown = is_verbose ? items.size() : std::min<std::size_t>(items.size(), 20);
+  Console::result(Console::styled(Style::bold, fmt::format("{}: {}", title, items.size())));
+  for (std::size_t i = 0; i < shown; ++i) Console::result("  " + items[i]);
+  if (shown < items.size())
+    Console::result(fmt::format("  and {} more, which -v lists", items.size() - shown));
 }
 
 Exit show_fork_status(const Invocation& call, const Fork& fork) {
-  const Json status = fork_status(fork, call.one("--against"));
+  const ForkStatus status = fork_status(fork, call.one("--against"));
   if (call.has("--json")) {
-    Console::result(to_text(status));
+    Console::result(to_text(fork_status_json(status, fork.options().trunk)));
     return Exit::done;
   }
-  Strings lines = {fmt::format(
-      "{} is {} commits behind {}, and {} ahead.", fork.options().trunk, status.at("behind").dump(),
-      status.at("against").at("name").get<std::string>(), status.at("ahead").dump())};
-  for (const std::string group :
-       {"downstream_only", "partly_upstream", "already_upstream", "conflicts"}) {
-    const Json& items = status.at(group);
-    const std::size_t shown =
-        call.runner().console().verbose() ? items.size() : std::min<std::size_t>(items.size(), 20);
-    lines.push_back(Console::styled(Style::bold,
-                                    fmt::format("{}: {}",
-                                                group == "conflicts" ? "conflicts in the next sync"
-                                                                     : replace_all(group, "_", " "),
-                                                items.size())));
-    for (std::size_t i = 0; i < shown; ++i) {
-      const Json& item = items[i];
-      lines.push_back("  " + (item.is_string() ? item.get<std::string>()
-                                               : item.value("commit", "").substr(0, 12) + " " +
-                                                     item.value("subject", "")));
-      if (item.is_object())
-        append(lines, describe_remains(item, call.runner().console().verbose()));
+  const Divergence& divergence = status.divergence;
+  const bool is_verbose = call.runner().console().verbose();
+  Console::result(fmt::format("{} is {} commits behind {}, and {} ahead.", fork.options().trunk,
+                              divergence.behind, status.against_name, divergence.ahead));
+  for (const auto& [standing, name] : kStandings) {
+    Strings items;
+    for (const TrunkCommit& commit : divergence.commits) {
+      if (commit.standing == standing) items.push_back(describe_trunk_commit(commit, is_verbose));
     }
-    if (shown < items.size())
-      lines.push_back(fmt::format("  and {} more, which -v lists", items.size() - shown));
+    show_status_group(replace_all(name, "_", " "), items, is_verbose);
   }
-  Console::result(join(lines, "\n"));
+  show_status_group("conflicts in the next sync", divergence.conflicts, is_verbose);
+  return Exit::done;
+}
+
+// A cell of a Markdown table in which nothing is a mention, a link or a new column.
+std::string code_cell(const std::string& text) {
+  if (text.empty()) return "";
+  std::string fence = "`";
+  while (contains(text, fence)) fence += '`';
+  std::string plain = replace_all(text, "|", "\\|");
+  std::replace_if(
+      plain.begin(), plain.end(), [](unsigned char c) { return c < ' '; }, ' ');
+  return fence.size() == 1 ? fence + plain + fence : fmt::format("{0} {1} {0}", fence, plain);
+}
+
+// Names of branches and files are part of it.
+std::string text_cell(const std::string& text) {
+  std::string cell;
+  for (const char c : text) {
+    if (contains("\\|`*_[]<>&~$", {&c, 1})) cell += '\\';
+    cell += c == '\n' ? ' ' : c;
+    if (c == '@' || c == '#') cell += "<!---->";
+  }
+  return cell;
+}
+
+std::string carry_table(const Carry& carry) {
+  std::map<std::string, int> counts;
+  Strings rows;
+  for (const CarriedCommit& each : carry.commits) {
+    const std::string outcome = replace_all(Json(each.outcome).get<std::string>(), "_", " ");
+    ++counts[outcome];
+    rows.push_back(fmt::format("| {:.12} | {} | {} | {:.12} | {} |", each.commit,
+                               code_cell(each.subject), outcome, each.carried_as,
+                               text_cell(each.reason)));
+  }
+  Strings summary;
+  for (const auto& [outcome, count] : counts)
+    summary.push_back(fmt::format("{} {}", count, outcome));
+  if (rows.empty())
+    return fmt::format("{} has every commit of {}.", code_cell(carry.new_name),
+                       code_cell(carry.old_name));
+  return fmt::format(
+      "The commits of {} that {} lacks: {}.\n\n| Commit | Subject | Outcome | Now | Why |\n"
+      "| --- | --- | --- | --- | --- |\n{}",
+      code_cell(carry.old_name), code_cell(carry.new_name), join(summary, ", "), join(rows, "\n"));
+}
+
+Json carry_json(const Carry& carry) {
+  const auto null_if_empty = [](Json object) {
+    for (Json& value : object) {
+      if (value.is_string() && value.get_ref<const std::string&>().empty()) value = nullptr;
+    }
+    return object;
+  };
+  Json commits = Json::array();
+  for (const CarriedCommit& each : carry.commits) commits.push_back(null_if_empty(each));
+  return null_if_empty({{"old", {{"name", carry.old_name}, {"commit", carry.old_commit}}},
+                        {"new", {{"name", carry.new_name}, {"commit", carry.new_commit}}},
+                        {"branch", carry.branch},
+                        {"commit", carry.conflicts.empty() ? carry.tip : ""},
+                        {"commits", commits},
+                        {"conflicts", carry.conflicts},
+                        {"worktree", carry.worktree},
+                        {"table", carry_table(carry)}});
+}
+
+Error conflict_error(const Carry& carry) {
+  const CarriedCommit& stopped = carry.commits.at(carry.stopped_at());
+  return Error(
+      fmt::format("{:.12} {} conflicts in:\n  {}", stopped.commit, stopped.subject,
+                  join(carry.conflicts, "\n  ")),
+      fmt::format("resolve that in {}, then run\n    {}\n    jaxstack fork carry --continue\n  "
+                  "--skip leaves the commit out, and --abort forgets the carry",
+                  carry.worktree, shell_join({"git", "-C", carry.worktree, "add", "-A"})));
+}
+
+Exit fork_carry(const Invocation& call, const Fork& fork) {
+  Strings actions;
+  for (const char* flag : {"--continue", "--skip", "--abort"}) {
+    if (call.has(flag)) actions.emplace_back(flag);
+  }
+  if (actions.size() > 1 || (actions.empty() && !call.has("new")))
+    throw usage_error("`fork carry` takes OLD and NEW, or one of --continue, --skip and --abort",
+                      "for example: jaxstack fork carry rocm-jaxlib-v0.11.1 jax-v0.12.2");
+  if (call.has("--abort")) {
+    const Carry carry = abort_carry(fork);
+    call.runner().done(
+        fmt::format("Forgot the carry of {}. It had got to {:.12}.", carry.old_name, carry.tip));
+    return Exit::done;
+  }
+  const Carry carry = actions.empty()
+                          ? start_carry(fork, {call.one("old"), call.one("new"),
+                                               call.one("--branch"), call.one("--from")})
+                          : continue_carry(fork, call.has("--skip"));
+  if (call.has("--json")) Console::result(to_text(carry_json(carry)));
+  if (!carry.conflicts.empty()) throw conflict_error(carry);
+  if (!call.has("--json")) Console::result(carry_table(carry));
+  call.runner().done(fmt::format("Made the branch {}. Nothing was pushed.", carry.branch));
   return Exit::done;
 }
 

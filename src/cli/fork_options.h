@@ -14,8 +14,6 @@ inline Options with_fork_options(Options options) {
   return options;
 }
 
-Exit fork_carry(const Invocation& call, const Fork& fork);
-
 // What those options say, with the defaults for the rest.
 inline ForkOptions read_fork_options(const Invocation& call) {
   ForkOptions options;

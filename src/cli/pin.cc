@@ -46,7 +46,7 @@ Exit run_pin(const Invocation& call) {
                      {"conflicting", keys_of(change.conflicting)},
                      {"pull_request",
                       change.pull_request.empty() ? Json() : Json(change.pull_request)}})
-          : trim(join(change.describe(), "\n") + "\n" + change.pull_request));
+          : trim(join(change.describe(!call.has("--dry-run")), "\n") + "\n" + change.pull_request));
   if (change.conflicting.empty()) return Exit::done;
   throw Error(
       "Bazel cannot apply these patches to the new pin: " + join(keys_of(change.conflicting), ", "),

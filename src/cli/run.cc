@@ -6,7 +6,7 @@
 #include "loop/refresh_warnings.h"
 #include "loop/watch.h"
 #include "prebuilt/published.h"
-#include "sources/outside_checkouts.h"
+#include "sources/checkouts.h"
 
 namespace jaxstack {
 namespace {

@@ -15,11 +15,23 @@ struct CarryRequest {
   std::string from = {};    // OLD's commits up to this one are left out.
 };
 
-// What became of one commit of OLD. docs/fork.md lists the outcomes.
+// docs/fork.md describes each.
+enum class CarryOutcome : std::uint8_t {
+  pending,
+  carried,
+  partly_carried,
+  resolved,
+  dropped,
+  merge,
+  skipped,
+  conflict
+};
+
+// What became of one commit of OLD.
 struct CarriedCommit {
   std::string commit;
   std::string subject;
-  std::string outcome = "pending";
+  CarryOutcome outcome = CarryOutcome::pending;
   std::string reason = {};
   std::string carried_as = {};
   std::string upstream_commit = {};
@@ -40,6 +52,14 @@ struct Carry {
   std::size_t stopped_at() const;
 };
 
+NLOHMANN_JSON_SERIALIZE_ENUM(CarryOutcome, {{CarryOutcome::pending, "pending"},
+                                            {CarryOutcome::carried, "carried"},
+                                            {CarryOutcome::partly_carried, "partly_carried"},
+                                            {CarryOutcome::resolved, "resolved"},
+                                            {CarryOutcome::dropped, "dropped"},
+                                            {CarryOutcome::merge, "merge"},
+                                            {CarryOutcome::skipped, "skipped"},
+                                            {CarryOutcome::conflict, "conflict"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CarriedCommit, commit, subject, outcome, reason, carried_as,
                                    upstream_commit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Carry, old_name, old_commit, new_name, new_commit, branch, from,

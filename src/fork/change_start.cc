@@ -8,20 +8,86 @@
 namespace jaxstack {
 namespace {
 
+// Where the trunk has been. A rebase leaves no trace in git's history, so these come from
+// elsewhere.
+struct EarlierTrunks {
+  Strings tips;
+  // Whether GitHub has listed every forced push.
+  bool is_complete = false;
+  // The commits that the trunk had then, but that cannot be fetched any more.
+  Strings lost = {};
+};
+
+std::string tracking_ref(const Fork& fork, const std::string& branch) {
+  return fmt::format("refs/remotes/{}/{}", fork.options().remote, branch);
+}
+
+Strings reflog_of(const Git& git, const std::string& ref, const std::string& format) {
+  return split(
+      git.query({"reflog", "show", "--no-show-signature", "--format=" + format, ref, "--"}).out,
+      "\n");
+}
+
+void add_from_github(const Fork& fork, const std::string& branch, EarlierTrunks& trunks) {
+  constexpr std::size_t kPage = 100;
+  const Json pushes = fork.github().get_if_served(
+      fmt::format("activity?activity_type=force_push&per_page={}&ref={}", kPage,
+                  percent_encode("refs/heads/" + branch)));
+  trunks.is_complete = trunks.is_complete && pushes.is_array() && pushes.size() < kPage;
+  for (const Json& push : pushes) {
+    const std::string before = push.value("before", "");
+    (fork.fetch_commit(before) ? trunks.tips : trunks.lost).push_back(before);
+  }
+}
+
+// From this clone's reflogs, and from GitHub if it may be asked.
+EarlierTrunks read_earlier_trunks(const Fork& fork, const Variables& tips) {
+  const Git& git = fork.git();
+  EarlierTrunks trunks = {{}, fork.options().uses_github};
+  for (const auto& [branch, tip] : tips) {
+    trunks.tips.push_back(tip);
+    for (const std::string& ref : {tracking_ref(fork, branch), Fork::private_ref(branch)}) {
+      const Strings logged = reflog_of(git, ref, "%H");
+      append(trunks.tips, logged);
+      // One past the oldest entry is what that entry replaced.
+      append(trunks.tips,
+             {git.resolve(ref), git.resolve(fmt::format("{}@{{{}}}", ref, logged.size()))});
+    }
+    if (fork.options().uses_github) add_from_github(fork, branch, trunks);
+  }
+  std::erase(trunks.tips, "");
+  trunks.is_complete = trunks.is_complete && trunks.lost.empty();
+  return trunks;
+}
+
+// Whether this clone had the commit on that branch while it saw the trunk that it was made on: it
+// was made here, or came with the clone.
+bool clone_saw_it_start(const Fork& fork, const std::string& branch, const std::string& commit) {
+  const Git& git = fork.git();
+  bool has_it = false;
+  for (const std::string& ref : {"refs/heads/" + branch, tracking_ref(fork, branch)}) {
+    for (const std::string& action : reflog_of(git, ref, "%gs")) {
+      if (matches_any({"fetch*", "pull*", "*FETCH_HEAD*"}, action)) return false;
+    }
+    has_it = has_it || git.is_ancestor(commit, ref);
+  }
+  return has_it;
+}
+
 using Commits = std::vector<LoggedCommit>;
 
 // Oldest first.
-Commits commits_beyond(const History& history, const Strings& heads, const Strings& bases,
+Commits commits_beyond(const Git& git, const Strings& heads, const Strings& bases,
                        const char* merges = "--no-merges") {
   Strings range = {"--topo-order", "--reverse", merges};
   append(range, heads);
   for (const std::string& base : bases) range.push_back("^" + base);
-  return history.log(range);
+  return git.log(range);
 }
 
 // Whether one of its merges joins two lines that the bases both lack.
-bool has_two_lines(const History& history, const std::string& head, const Strings& bases) {
-  const Commits commits = commits_beyond(history, {head}, bases, "--no-max-parents");
+bool has_two_lines(const Git& git, const std::string& head, const Strings& bases) {
+  const Commits commits = commits_beyond(git, {head}, bases, "--no-max-parents");
   std::set<std::string> ids;
   for (const LoggedCommit& commit : commits) ids.insert(commit.id);
   return std::any_of(commits.begin(), commits.end(), [&](const LoggedCommit& commit) {
@@ -34,10 +100,9 @@ bool has_two_lines(const History& history, const std::string& head, const String
 class TrunkChanges {
  public:
   // `changes` are those of the trunk's commits and of the branch's.
-  TrunkChanges(const History& history, const Commits& commits, const ChangesByCommit& changes)
-      : history_(history), changes_(changes), namesakes_(commits, changes) {
-    for (const auto& [id, diff] :
-         read_commit_diffs(history, ids_without_merges(commits), changes)) {
+  TrunkChanges(const Git& git, const Commits& commits, const ChangesByCommit& changes)
+      : git_(git), changes_(changes), namesakes_(commits, changes) {
+    for (const auto& [id, diff] : read_commit_diffs(git, ids_without_merges(commits), changes)) {
       if (!diff.files.empty()) fingerprints_.insert(diff.fingerprint());
       for (const std::string& line : changed_lines(diff)) lines_.insert(line);
     }
@@ -71,7 +136,7 @@ class TrunkChanges {
   static Strings changed_lines(const CommitDiff& diff) {
     Strings lines;
     for (const FileDiff& file : diff.files) {
-      for (const DiffHunk& hunk : file.hunks) {
+      for (const ComparedHunk& hunk : file.hunks) {
         for (const auto& [sign, text] : {std::pair('-', &hunk.removed), {'+', &hunk.added}}) {
           for (const std::string& line : split(*text, "\n")) {
             if (is_telling_line(line)) lines.push_back(file.path + '\n' + sign + line);
@@ -94,14 +159,14 @@ class TrunkChanges {
     Strings pairs;
     for (std::size_t i = start + 1; i < end; ++i)
       pairs.push_back(commits[i].id + " " + commits[start].parents[0]);
-    CommitDiffs sums = read_commit_diffs(history_, pairs);
+    CommitDiffs sums = read_commit_diffs(git_, pairs);
     for (std::size_t i = start + 1; i < end; ++i) {
       if (has_commit_of(sums[commits[i].id])) return i - start + 1;
     }
     return has_namesake(commits[start]) ? 1 : 0;
   }
 
-  const History& history_;
+  const Git& git_;
   const ChangesByCommit& changes_;
   Namesakes namesakes_;
   std::set<std::string> fingerprints_, lines_;
@@ -114,14 +179,14 @@ struct Overlap {
   std::size_t in_runs = 0;
   bool has_whole = false;  // Whether one of its commits makes the change `whole`.
 
-  Overlap(const History& history, const Commits& commits, const Strings& tips,
-          const std::string& mirror, const CommitDiff& whole = {}) {
+  Overlap(const Git& git, const Commits& commits, const Strings& tips, const std::string& mirror,
+          const CommitDiff& whole = {}) {
     Strings bases = commits[0].parents;
     bases.push_back(mirror);
-    Commits of_trunk = commits_beyond(history, tips, bases);
+    Commits of_trunk = commits_beyond(git, tips, bases);
     Strings ids = ids_without_merges(of_trunk);
     append(ids, ids_without_merges(commits));
-    const ChangesByCommit files = read_changed_files(history, ids);
+    const ChangesByCommit files = read_changed_files(git, ids);
     std::set<std::string> paths;
     for (const LoggedCommit& commit : commits) {
       for (const ChangedFile& file : files.at(commit.id)) paths.insert(file.path);
@@ -133,9 +198,9 @@ struct Overlap {
         return paths.contains(file.path);
       });
     });
-    const TrunkChanges changes(history, of_trunk, files);
+    const TrunkChanges changes(git, of_trunk, files);
     has_whole = changes.has_commit_of(whole);
-    CommitDiffs diffs = read_commit_diffs(history, ids_without_merges(commits), files);
+    CommitDiffs diffs = read_commit_diffs(git, ids_without_merges(commits), files);
     for (const LoggedCommit& commit : commits)
       resembles.push_back(changes.resembles(commit, diffs[commit.id]));
     runs = changes.runs_of(commits, diffs);
@@ -151,26 +216,28 @@ struct Overlap {
 class StartFinder {
  public:
   StartFinder(const Fork& fork, const BranchOnTrunk& branch)
-      : fork_(fork), history_(fork.history()), branch_(branch) {}
+      : fork_(fork),
+        git_(fork.git()),
+        branch_(branch),
+        earlier_(read_earlier_trunks(fork, branch.trunk_tips)) {}
 
   ChangeStart find() {
     start_.bases = {branch_.trunk, branch_.mirror};
-    own_ = commits_beyond(history_, {branch_.head}, start_.bases);
+    own_ = commits_beyond(git_, {branch_.head}, start_.bases);
     if (own_.empty()) return start_;
     Strings tips = rewritten_trunks();
     append(start_.bases, tips);
     tips.push_back(branch_.trunk);
-    const Commits rest = commits_beyond(history_, {branch_.head}, start_.bases);
+    const Commits rest = commits_beyond(git_, {branch_.head}, start_.bases);
     if (rest.empty()) return refuse("The trunk has had every commit of this branch.");
     const Strings kept = ids_without_merges(rest);
     for (const LoggedCommit& commit : std::exchange(own_, rest)) {
       if (!contains(kept, commit.id)) leave_out(commit, "had");
     }
-    const bool was_rewritten = !start_.notes.empty() || !branch_.earlier.lost.empty();
+    const bool was_rewritten = !start_.notes.empty() || !earlier_.lost.empty();
     if (was_rewritten && !is_start_proved()) return refuse(kRewritten);
-    if (has_two_lines(history_, branch_.head, start_.bases))
-      return of_two_lines(tips, was_rewritten);
-    const Overlap now(history_, own_, tips, branch_.mirror);
+    if (has_two_lines(git_, branch_.head, start_.bases)) return of_two_lines(tips, was_rewritten);
+    const Overlap now(git_, own_, tips, branch_.mirror);
     return now.resembles.back() ? after_a_merge(now) : without(now);
   }
 
@@ -180,7 +247,7 @@ class StartFinder {
       "the trunk had.";
 
   std::set<std::string> known_tips() const {
-    std::set<std::string> tips(branch_.earlier.tips.begin(), branch_.earlier.tips.end());
+    std::set<std::string> tips(earlier_.tips.begin(), earlier_.tips.end());
     if (!branch_.pull_base.empty()) tips.insert(branch_.pull_base);
     return tips;
   }
@@ -192,10 +259,10 @@ class StartFinder {
     range.push_back("^" + branch_.trunk);
     Strings rewritten;
     for (const std::string& tip :
-         split(history_.run({"rev-list", "--stdin"}, join(range, "\n") + "\n"), "\n")) {
+         split(git_.output({"rev-list", "--stdin"}, join(range, "\n") + "\n"), "\n")) {
       if (!tips.contains(tip)) continue;
       // What a merge of this very branch brought is the branch's own.
-      const std::string before = trunk_before(history_, tip, branch_.head);
+      const std::string before = trunk_before(git_, tip, branch_.head);
       if (!before.empty() || branch_.pull_base.empty())
         rewritten.push_back(before.empty() ? tip : before);
     }
@@ -209,24 +276,24 @@ class StartFinder {
     const bool saw_it = clone_saw_it_start(fork_, branch_.name, own_[0].id);
     std::map<long, std::string> by_distance;
     for (const std::string& tip : known_tips()) {
-      if (!history_.includes(tip, start)) continue;
+      if (!git_.is_ancestor(start, tip)) continue;
       // From the very commit, the trunk may have gone on along the branch after it was seen.
-      const bool is_beside = tip != start && !history_.includes(branch_.trunk, start);
+      const bool is_beside = tip != start && !git_.is_ancestor(start, branch_.trunk);
       if (tip == branch_.pull_base) {
         by_distance[-1] = tip;
       } else if (saw_it || is_beside) {
-        by_distance[std::stol(history_.line({"rev-list", "--count", tip, "^" + start}))] = tip;
+        by_distance[std::stol(git_.line({"rev-list", "--count", tip, "^" + start}))] = tip;
       }
     }
     // Later ones have all that the nearest has.
     while (by_distance.size() > 2) by_distance.erase(std::prev(by_distance.end()));
     return std::any_of(by_distance.begin(), by_distance.end(), [&](const auto& entry) {
-      return Overlap(history_, own_, {entry.second}, branch_.mirror).count() == 0;
+      return Overlap(git_, own_, {entry.second}, branch_.mirror).count() == 0;
     });
   }
 
   // Whether the trunk never had a commit of `own_` that it has since dropped.
-  bool is_start_proved() const { return branch_.earlier.is_complete || has_witness(); }
+  bool is_start_proved() const { return earlier_.is_complete || has_witness(); }
 
   // The branch goes on after what the trunk has, as one does that is stacked on another.
   ChangeStart without(const Overlap& overlap) {
@@ -236,7 +303,7 @@ class StartFinder {
       return refuse("The trunk has changes that are much like some commits of this branch.");
     const std::string& last = own_[overlap.in_runs - 1].id;
     for (std::size_t i = 0; i < overlap.in_runs; ++i) {
-      if (!history_.includes(last, own_[i].id)) return refuse(kRewritten);
+      if (!git_.is_ancestor(own_[i].id, last)) return refuse(kRewritten);
       leave_out(own_[i], "has");
     }
     start_.bases.push_back(last);
@@ -245,13 +312,13 @@ class StartFinder {
 
   // Either line may be the trunk as nobody saw it, or a branch that the trunk has since taken.
   ChangeStart of_two_lines(const Strings& tips, bool was_rewritten) const {
-    if (was_rewritten && !branch_.earlier.is_complete) return refuse(kRewritten);
+    if (was_rewritten && !earlier_.is_complete) return refuse(kRewritten);
     CommitDiff whole;
     if (branch_.is_merged && !was_rewritten) {
-      const std::string base = history_.line({"merge-base", branch_.head, branch_.trunk});
-      whole = read_commit_diffs(history_, {branch_.head + " " + base})[branch_.head];
+      const std::string base = git_.line({"merge-base", branch_.head, branch_.trunk});
+      whole = read_commit_diffs(git_, {branch_.head + " " + base})[branch_.head];
     }
-    const Overlap now(history_, own_, tips, branch_.mirror, whole);
+    const Overlap now(git_, own_, tips, branch_.mirror, whole);
     if (now.count() == 0 || now.has_whole) return start_;
     return refuse("This branch has merged in commits that the trunk has in another form.");
   }
@@ -259,14 +326,14 @@ class StartFinder {
   // The trunk has taken the branch by a squash or a rebase, so it has every commit in some form.
   ChangeStart after_a_merge(const Overlap& now) {
     if (!branch_.pull_base.empty()) {
-      const Overlap before(history_, own_, {branch_.pull_base}, branch_.mirror);
+      const Overlap before(git_, own_, {branch_.pull_base}, branch_.mirror);
       if (before.count() > 0) return without(before);
       if (now.runs.empty() && branch_.is_merged) return start_;
     }
     const bool is_squashed = now.runs == std::vector{own_.size()};
     const bool is_rebased = now.runs.size() == own_.size();
     // A rebase onto a later upstream leaves none of the trunk's own commits in the branch.
-    const bool starts_on_the_trunk = !history_.includes(branch_.mirror, first_parent());
+    const bool starts_on_the_trunk = !git_.is_ancestor(first_parent(), branch_.mirror);
     if ((is_squashed && starts_on_the_trunk) || ((is_squashed || is_rebased) && has_witness()))
       return start_;
     return refuse(
@@ -288,8 +355,9 @@ class StartFinder {
   }
 
   const Fork& fork_;
-  const History& history_;
+  const Git& git_;
   const BranchOnTrunk& branch_;
+  EarlierTrunks earlier_;
   ChangeStart start_;
   Commits own_;
 };

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "fork/earlier_trunks.h"
+#include "fork/fork.h"
 
 namespace jaxstack {
 
@@ -14,7 +14,9 @@ struct BranchOnTrunk {
   std::string mirror;
   std::string pull_base = {};  // The trunk as GitHub last compared the pull request with it.
   bool is_merged = false;      // Whether GitHub says so of the pull request.
-  EarlierTrunks earlier = {};
+  // The trunk's present commit by its name, and the same for a pull request's base. One against
+  // another branch, such as a release's, may hold the trunk's commits too.
+  Variables trunk_tips = {};
 };
 
 // Which of a branch's commits are its own.

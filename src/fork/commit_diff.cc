@@ -1,22 +1,30 @@
 #include "fork/commit_diff.h"
 
 #include "fork/spacing.h"
+#include "host/memory.h"
 #include "patch/line_diff.h"
+#include "util/parallel.h"
 
 namespace jaxstack {
 namespace {
 
+// git works on one core, so work on that many items is cut into shares that run side by side. Each
+// unpacks some deltas again, so only uneven work is worth more than one for each core.
+void in_shares(std::size_t items, std::size_t for_each_core,
+               const std::function<void(std::size_t, std::size_t)>& work) {
+  if (items == 0) return;
+  const auto cores = static_cast<std::size_t>(std::clamp(usable_cores(), 1, 8));
+  const std::size_t shares = std::clamp<std::size_t>(items / 200, 1, for_each_core * cores);
+  in_parallel(shares, cores, [&](std::size_t share, std::size_t) { work(share, shares); });
+}
+
 constexpr const char* kNoBlob = "0000000000000000000000000000000000000000";
 
 // The readers stand at the hunk's start in either version, and go on to its end.
-void read_hunk_lines(DiffHunk& hunk, SpacingReader& old_reader, SpacingReader& new_reader) {
-  hunk = {hunk.kind, std::move(hunk.header), std::move(hunk.text)};
+void read_hunk_lines(ComparedHunk& hunk, SpacingReader& old_reader, SpacingReader& new_reader) {
+  for (std::string* text : {&hunk.before, &hunk.after, &hunk.removed, &hunk.added}) text->clear();
   std::string old_line, new_line;
-  for (std::string_view rest = hunk.text; !rest.empty();) {
-    const std::string_view whole = take_until(rest, '\n');
-    const char sign = whole.empty() ? ' ' : whole[0];
-    if (sign == '\\') continue;
-    const std::string_view content = whole.substr(whole.empty() ? 0 : 1);
+  for (const auto& [sign, content, ends_line] : hunk.lines) {
     old_line.clear();
     new_line.clear();
     if (sign != '+') old_reader.read(content, old_line);
@@ -33,18 +41,16 @@ void read_hunk_lines(DiffHunk& hunk, SpacingReader& old_reader, SpacingReader& n
 std::size_t indent_of(std::string_view line) { return line.find_first_not_of(" \t\r"); }
 
 // The lines that a hunk removes or adds, as in the file, but for blank ones.
-std::vector<std::string_view> changed_lines_of(const DiffHunk& hunk) {
+std::vector<std::string_view> changed_lines_of(const ComparedHunk& hunk) {
   std::vector<std::string_view> lines;
-  for (std::string_view rest = hunk.text; !rest.empty();) {
-    const std::string_view line = take_until(rest, '\n');
-    if ((line.starts_with('+') || line.starts_with('-')) && visible_size(line) > 1)
-      lines.push_back(line.substr(1));
+  for (const HunkLine& line : hunk.lines) {
+    if (line.kind != ' ' && visible_size(line.text) > 0) lines.emplace_back(line.text);
   }
   return lines;
 }
 
 // Whole functions or classes, which take no decorator from the line above and no body from below.
-bool adds_python_definitions(const DiffHunk& hunk, const std::vector<std::string_view>& lines) {
+bool adds_python_definitions(const ComparedHunk& hunk, const std::vector<std::string_view>& lines) {
   bool is_defined = false;
   for (const std::string_view line : lines) {
     if (indent_of(line) > hunk.indent) continue;
@@ -63,7 +69,7 @@ bool opens_or_closes_region(std::string_view line) {
          line.starts_with("namespace") || (line.starts_with('}') && contains(line, "namespace"));
 }
 
-bool adds_c_function(const DiffHunk& hunk, const std::vector<std::string_view>& lines) {
+bool adds_c_function(const ComparedHunk& hunk, const std::vector<std::string_view>& lines) {
   return hunk.indent == 0 && contains(hunk.added, std::string("){") + kSoftBreak) &&
          lines.back().starts_with('}') && visible_size(lines.back()) == 1 &&
          std::ranges::count(hunk.added, '{') == std::ranges::count(hunk.added, '}') &&
@@ -71,7 +77,7 @@ bool adds_c_function(const DiffHunk& hunk, const std::vector<std::string_view>& 
 }
 
 // `above` is the old file up to the hunk's first change.
-void find_scope(DiffHunk& hunk, std::string_view above) {
+void find_scope(ComparedHunk& hunk, std::string_view above) {
   const std::vector<std::string_view> lines = changed_lines_of(hunk);
   if (lines.empty() || above.empty()) return;
   hunk.indent = indent_of(lines[0]);
@@ -86,38 +92,43 @@ void find_scope(DiffHunk& hunk, std::string_view above) {
   }
 }
 
-std::vector<DiffHunk> line_hunks(const std::string& path, std::string_view before,
-                                 std::string_view after) {
-  std::vector<DiffHunk> hunks;
+std::vector<ComparedHunk> line_hunks(const std::string& path, std::string_view before,
+                                     std::string_view after) {
+  std::vector<ComparedHunk> hunks;
   SpacingReader old_reader(path);
   SpacingReader new_reader = old_reader;
   std::string_view rest = before;
-  std::ptrdiff_t number = 1;  // Of the first line of `rest`.
-  const auto take_lines = [&](std::ptrdiff_t count) {
+  std::size_t index = 0;  // Of the first line of `rest`.
+  const auto take_lines = [&](std::size_t end) {
     const std::string_view start = rest;
-    for (; count > 0; --count, ++number) take_until(rest, '\n');
+    for (; index < end; ++index) take_until(rest, '\n');
     return start.substr(0, start.size() - rest.size());
   };
-  for (UnifiedHunk& lines : diff_lines(before, after)) {
-    const std::string_view kept = take_lines(std::stol(lines.header.substr(4)) - number);
+  for (Hunk& lines : diff_lines(before, after)) {
+    const std::string_view kept = take_lines(lines.old_index);
     const bool are_in_step = old_reader == new_reader;
     old_reader.skip(kept);
     if (are_in_step) new_reader = old_reader;
     if (!are_in_step) new_reader.skip(kept);
-    DiffHunk& hunk = hunks.emplace_back(
-        DiffHunk{.header = std::move(lines.header), .text = std::move(lines.text)});
+    ComparedHunk& hunk = hunks.emplace_back(ComparedHunk{std::move(lines)});
     read_hunk_lines(hunk, old_reader, new_reader);
     if (hunk.before == hunk.after) {
-      hunk.kind = DiffHunk::Kind::spacing;
+      hunk.kind = ComparedHunk::Kind::spacing;
       SpacingReader verbatim("");
       read_hunk_lines(hunk, verbatim, verbatim);
     }
-    const std::ptrdiff_t context = hunk.leading.empty() ? 0 : 1;
-    take_lines(context);
+    take_lines(hunk.old_index + (hunk.leading.empty() ? 0 : 1));
     find_scope(hunk, before.substr(0, before.size() - rest.size()));
-    take_lines(std::ranges::count(hunk.before, '\n') - context);
+    take_lines(hunk.old_index + static_cast<std::size_t>(std::ranges::count(hunk.before, '\n')));
   }
   return hunks;
+}
+
+ComparedHunk hunk_without_lines(ComparedHunk::Kind kind, const std::string& before,
+                                const std::string& after) {
+  ComparedHunk hunk = {{}, kind, before};
+  hunk.added = after;
+  return hunk;
 }
 
 // As git has it.
@@ -136,7 +147,7 @@ struct PendingDiff {
 };
 
 // Each version is read once where one commit starts from what the next in the list leaves.
-void compare_versions(const History& history, const std::vector<PendingDiff>& pending) {
+void compare_versions(const Git& git, const std::vector<PendingDiff>& pending) {
   Strings blobs;
   std::vector<std::size_t> ready_after;  // For each, how many blobs it waits for.
   for (const auto& [change, result] : pending) {
@@ -147,7 +158,7 @@ void compare_versions(const History& history, const std::vector<PendingDiff>& pe
   std::string previous;
   std::size_t count = 0;
   std::size_t next = 0;
-  history.read_blobs(blobs, [&](std::string& content) {
+  git.read_blobs(blobs, [&](std::string& content) {
     for (++count; next < pending.size() && ready_after[next] == count; ++next) {
       const auto& [change, result] = pending[next];
       result->hunks = change->before.blob.empty() ? diff_file(*change, "", content)
@@ -159,25 +170,54 @@ void compare_versions(const History& history, const std::vector<PendingDiff>& pe
 
 }  // namespace
 
-std::vector<DiffHunk> diff_file(const ChangedFile& change, std::string_view before,
-                                std::string_view after) {
-  std::vector<DiffHunk> hunks;
+ChangesByCommit read_changed_files(const Git& git, const Strings& commits) {
+  ChangesByCommit all(commits.size());
+  std::mutex mutex;
+  in_shares(commits.size(), 1, [&](std::size_t part, std::size_t count) {
+    const auto edge = [&](std::size_t i) {
+      return commits.begin() + static_cast<std::ptrdiff_t>(commits.size() * i / count);
+    };
+    ChangesByCommit share = git.changes_of({edge(part), edge(part + 1)});
+    const std::lock_guard lock(mutex);
+    all.merge(share);
+  });
+  return all;
+}
+
+Namesakes::Namesakes(const std::vector<LoggedCommit>& commits, const ChangesByCommit& changes)
+    : changes_(changes), by_identity_(commits.size()) {
+  for (const LoggedCommit& commit : commits) {
+    if (!commit.is_merge()) by_identity_.emplace(commit.identity(), commit.id);
+  }
+}
+
+std::string Namesakes::find(const LoggedCommit& commit, const ChangedFiles& changes) const {
+  std::string found;
+  for (auto [each, end] = by_identity_.equal_range(commit.identity()); each != end; ++each) {
+    const ChangedFiles& theirs = changes_.at(each->second);
+    const bool shares_a_file = std::any_of(
+        changes.begin(), changes.end(),
+        [&](const ChangedFile& change) { return find_by_path(theirs, change.path) != nullptr; });
+    if (shares_a_file || changes.empty()) found = each->second;
+  }
+  return found;
+}
+
+std::vector<ComparedHunk> diff_file(const ChangedFile& change, std::string_view before,
+                                    std::string_view after) {
+  std::vector<ComparedHunk> hunks;
   const auto& [path, old_file, new_file] = change;
   if (before != after && !is_binary(before) && !is_binary(after)) {
     hunks = line_hunks(path, before, after);
   } else if (old_file.blob != new_file.blob) {
-    hunks.push_back({.kind = DiffHunk::Kind::whole_file,
-                     .header = new_file.blob.empty() ? "deleted" : "the whole file",
-                     .before = old_file.blob,
-                     .added = new_file.blob.empty() ? kNoBlob : new_file.blob});
+    hunks.push_back(hunk_without_lines(ComparedHunk::Kind::whole_file, old_file.blob,
+                                       new_file.blob.empty() ? kNoBlob : new_file.blob));
   }
   if (old_file.mode.empty()) {
-    for (DiffHunk& hunk : hunks) hunk.new_mode = new_file.mode;
+    for (ComparedHunk& hunk : hunks) hunk.new_mode = new_file.mode;
   } else if (!new_file.mode.empty() && old_file.mode != new_file.mode) {
-    hunks.insert(hunks.begin(), DiffHunk{.kind = DiffHunk::Kind::mode,
-                                         .header = "new mode " + new_file.mode,
-                                         .before = old_file.mode,
-                                         .added = new_file.mode});
+    hunks.insert(hunks.begin(),
+                 hunk_without_lines(ComparedHunk::Kind::mode, old_file.mode, new_file.mode));
   }
   return hunks;
 }
@@ -203,14 +243,20 @@ bool is_telling_line(std::string_view line) {
   });
 }
 
-bool DiffHunk::deletes_file() const { return kind == Kind::whole_file && added == kNoBlob; }
+std::string ComparedHunk::describe() const {
+  if (kind == Kind::mode) return "new mode " + added;
+  if (kind == Kind::whole_file) return deletes_file() ? "deleted" : "the whole file";
+  return header();
+}
 
-bool DiffHunk::same_edit(const DiffHunk& other) const {
+bool ComparedHunk::deletes_file() const { return kind == Kind::whole_file && added == kNoBlob; }
+
+bool ComparedHunk::same_edit(const ComparedHunk& other) const {
   if (new_mode != other.new_mode || !same_tokens(removed, other.removed) ||
       !same_tokens(added, other.added))
     return false;
   // With kept lines between its changes, it matters on which side of those each one is.
-  const auto inner = [](const DiffHunk& hunk) {
+  const auto inner = [](const ComparedHunk& hunk) {
     return std::string_view(hunk.after)
         .substr(hunk.leading.size(),
                 hunk.after.size() - hunk.leading.size() - hunk.trailing.size());
@@ -220,12 +266,12 @@ bool DiffHunk::same_edit(const DiffHunk& other) const {
   return !same_tokens(removed, added) || (removed == other.removed && added == other.added);
 }
 
-bool DiffHunk::undoes(const DiffHunk& other) const {
+bool ComparedHunk::undoes(const ComparedHunk& other) const {
   if (kind == Kind::mode) return added == other.before;
   return removed == other.added && added == other.removed;
 }
 
-bool DiffHunk::same_place(const DiffHunk& other) const {
+bool ComparedHunk::same_place(const ComparedHunk& other) const {
   const bool leads = leading == other.leading;
   const bool trails = trailing == other.trailing;
   constexpr std::size_t kTelling = 3;  // Longer than `};`.
@@ -233,8 +279,8 @@ bool DiffHunk::same_place(const DiffHunk& other) const {
          (trails && visible_size(trailing) >= kTelling);
 }
 
-bool FileDiff::undoes_as_a_whole(const DiffHunk& hunk) const {
-  if (hunk.kind != DiffHunk::Kind::whole_file) return hunk.before.empty() && blob.empty();
+bool FileDiff::undoes_as_a_whole(const ComparedHunk& hunk) const {
+  if (hunk.kind != ComparedHunk::Kind::whole_file) return hunk.before.empty() && blob.empty();
   return hunk.deletes_file() ? !blob.empty() : blob == hunk.before;
 }
 
@@ -242,19 +288,20 @@ std::string CommitDiff::fingerprint() const {
   std::string text;
   for (const FileDiff& file : files) {
     text += file.path + "\n";
-    for (const DiffHunk& hunk : file.hunks) text += fmt::format("-{}+{}", hunk.removed, hunk.added);
+    for (const ComparedHunk& hunk : file.hunks)
+      text += fmt::format("-{}+{}", hunk.removed, hunk.added);
   }
   return text;
 }
 
-CommitDiffs read_commit_diffs(const History& history, const Strings& commits) {
-  const ChangesByCommit changes = read_changed_files(history, commits);
+CommitDiffs read_commit_diffs(const Git& git, const Strings& commits) {
+  const ChangesByCommit changes = read_changed_files(git, commits);
   Strings ids;
   for (const std::string& item : commits) ids.push_back(item.substr(0, item.find(' ')));
-  return read_commit_diffs(history, ids, changes);
+  return read_commit_diffs(git, ids, changes);
 }
 
-CommitDiffs read_commit_diffs(const History& history, const Strings& commits,
+CommitDiffs read_commit_diffs(const Git& git, const Strings& commits,
                               const ChangesByCommit& changes, const FileFilter& is_wanted) {
   CommitDiffs all;
   // File by file, so that git still has the neighbouring versions at hand.
@@ -281,7 +328,7 @@ CommitDiffs read_commit_diffs(const History& history, const Strings& commits,
     for (const auto& [path, pending] : by_path) {
       if (turn++ % shares == share) own.insert(own.end(), pending.begin(), pending.end());
     }
-    compare_versions(history, own);
+    compare_versions(git, own);
   });
   return all;
 }

@@ -12,9 +12,9 @@ namespace {
 // A namesake's context may differ, but it may also make an edit at other places, or at fewer.
 bool namesake_has(const FileDiff& theirs, const DownstreamCommit& ours, const HunkState& state,
                   const FileText& text) {
-  const DiffHunk& hunk = state.hunk;
-  const auto is_same = [&](const DiffHunk& other) { return hunk.same_edit(other); };
-  const auto is_at_its_place = [&](const DiffHunk& other) {
+  const ComparedHunk& hunk = state.hunk;
+  const auto is_same = [&](const ComparedHunk& other) { return hunk.same_edit(other); };
+  const auto is_at_its_place = [&](const ComparedHunk& other) {
     if (!is_same(other)) return false;
     if (hunk.is_definition && other.is_definition && hunk.scope == other.scope &&
         hunk.regions == other.regions)
@@ -35,11 +35,11 @@ void apply_evidence(DownstreamCommit& ours, const std::string& commit, const Com
   for (HunkState& state : ours.hunks) {
     const FileDiff* file = find_by_path(diff.files, state.path);
     if (file == nullptr) continue;
-    const DiffHunk& hunk = state.hunk;
+    const ComparedHunk& hunk = state.hunk;
     bool takes =
         commit == ours.namesake && namesake_has(*file, ours, state, files.text_of(state.path));
     bool undoes = file->undoes_as_a_whole(hunk);
-    for (const DiffHunk& other : file->hunks) {
+    for (const ComparedHunk& other : file->hunks) {
       takes = takes || (hunk.same_edit(other) && files.is_one_place(state.path, hunk, other));
       undoes |= other.undoes(hunk) && hunk.same_place(other);
     }
@@ -61,12 +61,6 @@ bool needs_a_search(const DownstreamCommit& ours) {
   });
 }
 
-Strings paths_of(const ChangedFiles& changes) {
-  Strings paths;
-  for (const ChangedFile& change : changes) paths.push_back(change.path);
-  return paths;
-}
-
 std::string file_list(const ChangedFiles& changes) {
   std::string list;
   for (const ChangedFile& change : changes) (list += change.path) += '\0';
@@ -86,13 +80,13 @@ std::string blobs_of(const ChangedFiles& changes, FileVersion ChangedFile::*side
 
 class UpstreamComparison {
  public:
-  UpstreamComparison(const History& history, const std::vector<LoggedCommit>& ours,
+  UpstreamComparison(const Git& git, const std::vector<LoggedCommit>& ours,
                      const std::vector<LoggedCommit>& theirs, Search search)
-      : history_(history), theirs_(theirs), search_(search) {
+      : git_(git), theirs_(theirs), search_(search) {
     for (const LoggedCommit& commit : ours) commits_.push_back({commit});
     Strings ids = ids_without_merges(ours);
     append(ids, ids_without_merges(theirs));
-    changes_ = read_changed_files(history, ids);
+    changes_ = read_changed_files(git, ids);
   }
 
   std::vector<DownstreamCommit> with(const std::string& upstream) {
@@ -151,7 +145,7 @@ class UpstreamComparison {
 
   void read_evidence(Strings ids) {
     std::erase_if(ids, [&](const std::string& id) { return evidence_.contains(id); });
-    evidence_.merge(read_commit_diffs(history_, ids, changes_, [&](const ChangedFile& change) {
+    evidence_.merge(read_commit_diffs(git_, ids, changes_, [&](const ChangedFile& change) {
       return paths_.contains(change.path);
     }));
   }
@@ -162,15 +156,15 @@ class UpstreamComparison {
       for (const ChangedFile& change : changes_[id]) paths_.insert(change.path);
     }
     auto reading =
-        std::async(std::launch::async, [&] { return UpstreamFiles(history_, upstream, paths_); });
-    CommitDiffs diffs = read_commit_diffs(history_, ids, changes_);
+        std::async(std::launch::async, [&] { return UpstreamFiles(git_, upstream, paths_); });
+    CommitDiffs diffs = read_commit_diffs(git_, ids, changes_);
     UpstreamFiles files = reading.get();
     in_parallel(
         commits_.size(), static_cast<std::size_t>(usable_cores()), [&](std::size_t i, std::size_t) {
           const auto diff = diffs.find(commits_[i].commit.id);
           if (diff == diffs.end()) return;
           for (FileDiff& file : diff->second.files) {
-            for (DiffHunk& hunk : file.hunks) {
+            for (ComparedHunk& hunk : file.hunks) {
               const Presence presence = files.presence_of(file, hunk);
               const bool has_lines =
                   presence == Presence::present || files.text_of(file.path).has(hunk, hunk.added);
@@ -199,10 +193,10 @@ class UpstreamComparison {
       }
     }
     auto group = groups.begin();
-    history_.read_blobs(blobs, [&](const std::string& content) {
+    git_.read_blobs(blobs, [&](const std::string& content) {
       const FileText ours(group->front()->path, content);
       for (HunkState* state : *group++) {
-        const DiffHunk& hunk = state->hunk;
+        const ComparedHunk& hunk = state->hunk;
         const int places = ours.count(hunk, hunk.after);
         if (places > 1 && files.text_of(state->path).count(hunk, hunk.after) < places)
           state->presence = Presence::unknown;
@@ -222,14 +216,13 @@ class UpstreamComparison {
       }
     }
     if (deletions.empty()) return;
-    const std::string base =
-        trim(history_.git().query({"merge-base", commits_.front().commit.id, upstream}).out);
+    const std::string base = git_.merge_base(commits_.front().commit.id, upstream);
     if (base.empty()) return;
-    const Strings records = split(history_.run({"diff-tree", "-r", "-z", "-M", "--name-status",
-                                                "--diff-filter=R", base, upstream}),
-                                  {"\0", 1});
+    Strings renamed;
+    for (const auto& [before, after] : git_.renames(base, upstream))
+      append(renamed, {before, after});
     for (HunkState* state : deletions) {
-      if (!contains(records, state->path)) continue;
+      if (!contains(renamed, state->path)) continue;
       state->presence = Presence::absent;
       state->taken_by.clear();
     }
@@ -262,7 +255,7 @@ class UpstreamComparison {
     }
   }
 
-  const History& history_;
+  const Git& git_;
   const std::vector<LoggedCommit>& theirs_;
   Search search_;
   std::vector<DownstreamCommit> commits_;
@@ -297,12 +290,12 @@ std::string DownstreamCommit::upstream_commit() const {
   return "";
 }
 
-std::vector<DownstreamCommit> compare_with_upstream(const History& history,
+std::vector<DownstreamCommit> compare_with_upstream(const Git& git,
                                                     const std::vector<LoggedCommit>& ours,
                                                     const std::vector<LoggedCommit>& theirs,
                                                     const std::string& upstream, Search search) {
   if (ours.empty()) return {};
-  return UpstreamComparison(history, ours, theirs, search).with(upstream);
+  return UpstreamComparison(git, ours, theirs, search).with(upstream);
 }
 
 }  // namespace jaxstack

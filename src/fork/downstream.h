@@ -11,7 +11,7 @@ namespace jaxstack {
 // How one hunk of a downstream commit stands upstream.
 struct HunkState {
   std::string path;
-  DiffHunk hunk;
+  ComparedHunk hunk;
   Presence presence = Presence::unknown;
   bool has_added_lines = false;
   std::string taken_by = {};     // The last commit of upstream that makes this change.
@@ -45,7 +45,7 @@ enum class Search : std::uint8_t { commits_of_the_same_files, commits_of_any_of_
 
 // Holds each of `ours` against the files of `upstream`, and against `theirs`, which are the commits
 // that only upstream has, newest first.
-std::vector<DownstreamCommit> compare_with_upstream(const History& history,
+std::vector<DownstreamCommit> compare_with_upstream(const Git& git,
                                                     const std::vector<LoggedCommit>& ours,
                                                     const std::vector<LoggedCommit>& theirs,
                                                     const std::string& upstream, Search search);

@@ -31,13 +31,31 @@ std::string host_behind_ssh_alias(const Runner& runner, const Git& git, const st
 }
 
 // In a subfolder, git would give some paths from there and others from the top.
-fs::path top_of_clone(const Runner& runner, const fs::path& directory) {
-  const Outcome top = Git(runner, directory).query({"rev-parse", "--show-toplevel"});
+Git open_clone(const Runner& runner, const fs::path& directory) {
+  const Git here(runner, directory);
+  if (const Outcome found = here.query({"rev-parse", "--git-dir"}); !found.ok())
+    throw usage_error(
+        fmt::format("{} is not in a git repository: {}", directory.string(), trim(found.err)),
+        "run this in a clone of the fork");
+  const Outcome top = here.query({"rev-parse", "--show-toplevel"});
   const fs::path found = top.ok() ? fs::path(top.out.substr(0, top.out.size() - 1)) : directory;
   // A carry removes its worktree when it ends.
-  return found.string().ends_with("/jaxstack/carry") && fs::exists(found / "../../HEAD")
-             ? found.parent_path().parent_path()
-             : found;
+  const bool is_carry =
+      found.string().ends_with("/jaxstack/carry") && fs::exists(found / "../../HEAD");
+  return here.in(is_carry ? found.parent_path().parent_path() : found).for_planning();
+}
+
+// From lines of an id, a tab and a ref.
+Variables ids_by_ref(const Strings& lines) {
+  Variables ids;
+  for (const std::string& line : lines)
+    ids[line.substr(line.find('\t') + 1)] = line.substr(0, line.find('\t'));
+  return ids;
+}
+
+Strings quiet_fetch() {
+  return {"fetch",       "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules",
+          "--no-auto-gc"};
 }
 
 }  // namespace
@@ -45,14 +63,9 @@ fs::path top_of_clone(const Runner& runner, const fs::path& directory) {
 Fork::Fork(const Runner& runner, const fs::path& directory, ForkOptions options)
     : runner_(runner),
       options_(std::move(options)),
-      history_(runner, top_of_clone(runner, directory)) {
-  const Outcome found =
-      history_.git().query({"rev-parse", "--path-format=absolute", "--git-common-dir"});
-  if (!found.ok())
-    throw usage_error(
-        fmt::format("{} is not in a git repository: {}", directory.string(), trim(found.err)),
-        "run this in a clone of the fork");
-  git_folder_ = resolve_path(directory, trim(found.out));
+      git_(open_clone(runner, directory)),
+      git_folder_(resolve_path(
+          directory, git_.line({"rev-parse", "--path-format=absolute", "--git-common-dir"}))) {
   // A path is meant from where the user is.
   if (std::string& path = options_.upstream; path.starts_with('.') && fs::exists(directory / path))
     path = resolve_path(directory, path);
@@ -73,24 +86,21 @@ std::string Fork::private_ref(const std::string& name) {
 }
 
 void Fork::check_branch_name(const std::string& name) const {
-  if (!name.starts_with('-') &&
-      history_.git().query({"check-ref-format", "refs/heads/" + name}).ok())
-    return;
+  if (!name.starts_with('-') && git_.query({"check-ref-format", "refs/heads/" + name}).ok()) return;
   throw usage_error(fmt::format("`{}` cannot be the name of a branch", name), "check the spelling");
 }
 
 std::optional<RepositoryName> Fork::hosted_name(const std::string& source) const {
   if (source.empty()) return std::nullopt;
-  const Git& git = history_.git();
-  const Outcome remote = git.query({"config", "remote." + source + ".url"});
+  const Outcome remote = git_.query({"config", "remote." + source + ".url"});
   std::string url = remote.ok() ? trim(remote.out) : source;
   // `insteadOf` may spell out a short form, or lead from GitHub's own address to a mirror.
-  const std::string expanded = trim(git.query({"ls-remote", "--get-url", source}).out);
+  const std::string expanded = trim(git_.query({"ls-remote", "--get-url", source}).out);
   if (!url.starts_with("http") && RepositoryName::of_url(expanded)) url = expanded;
   std::optional<RepositoryName> name = RepositoryName::of_url(url);
   if (!name) return name;
   const bool is_ssh = !contains(url, "://") || contains(url.substr(0, url.find("://")), "ssh");
-  if (is_ssh) name->host = host_behind_ssh_alias(runner_, git, name->host);
+  if (is_ssh) name->host = host_behind_ssh_alias(runner_, git_, name->host);
   name->host = lower(name->host);
   if (name->host.ends_with(".github.com")) name->host = "github.com";
   return name;
@@ -116,45 +126,51 @@ GitHub Fork::github() const {
   return {runner_, *name};
 }
 
-void Fork::run_fetch(const std::string& source, const Strings& refspecs) const {
-  // An empty map keeps git from also moving, or pruning, the remote-tracking branches.
+Variables Fork::fetch_refs(const std::string& source, const Variables& refs, bool may_lack) const {
+  const bool keeps_refs = !git_.has_scratch_objects();
   // The reflogs remember where the trunk was before a rebase.
-  Strings arguments = {"-c",
-                       "core.logAllRefUpdates=always",
-                       "fetch",
-                       "--quiet",
-                       "--no-tags",
-                       "--no-write-fetch-head",
-                       "--no-recurse-submodules",
-                       "--refmap=",
-                       "--prune",
-                       "--no-prune-tags"};
+  Strings fetch = {"-c", "core.logAllRefUpdates=always"};
+  append(fetch, quiet_fetch());
+  // An empty map keeps git from also moving, or pruning, the remote-tracking branches.
+  append(fetch, {"--refmap=", "--prune", "--no-prune-tags", source});
   if (fs::exists(git_folder_ / "shallow")) {
+    if (!keeps_refs)
+      throw Error("a dry run cannot fetch the history that this shallow clone lacks",
+                  "run `git fetch --unshallow` first");
     runner_.console().note("Fetching the history that this shallow clone lacks");
-    arguments.emplace_back("--unshallow");
+    fetch.emplace_back("--unshallow");
   }
-  arguments.push_back(source);
-  append(arguments, refspecs);
-  history_.run(arguments);
+  Strings listing = keeps_refs ? Strings{"for-each-ref", "--format=%(objectname)%09%(refname)"}
+                               : Strings{"ls-remote", source};
+  for (const auto& [ref, kept] : refs) {
+    listing.push_back(keeps_refs ? kept : ref);
+    // As a pattern, it is no error for the ref to be absent.
+    if (keeps_refs) fetch.push_back(fmt::format("+{0}{2}:{1}{2}", ref, kept, may_lack ? "*" : ""));
+  }
+  if (keeps_refs) git_.output(fetch);
+  Variables listed = ids_by_ref(git_.lines(listing));
+  Variables ids;
+  Strings lacking;
+  for (const auto& [ref, kept] : refs) {
+    const std::string& id = ids[ref] = listed[keeps_refs ? kept : ref];
+    if (!keeps_refs && !id.empty() && git_.resolve(id).empty()) lacking.push_back(ref);
+  }
+  append(fetch, lacking);
+  if (!lacking.empty()) git_.output(fetch);
+  return ids;
 }
 
 std::map<std::string, std::string> Fork::fetch(const Strings& names) const {
-  Strings refspecs;
-  Strings listing = {"for-each-ref", "--format=%(refname) %(objectname)"};
+  Variables refs;
   for (const std::string& name : names) {
     if (name.empty() || name.find_first_of("*:^~?[\\ ") != std::string::npos ||
         name.starts_with('-'))
       check_branch_name(name);
-    // As a pattern, it is no error for the ref to be absent.
-    refspecs.push_back(fmt::format("+{}*:{}*", full_ref(name), private_ref(name)));
-    listing.push_back(private_ref(name));
+    refs[full_ref(name)] = private_ref(name);
   }
-  run_fetch(options_.remote, refspecs);
-  Variables by_ref;
-  for (const std::string& line : history_.lines(listing))
-    by_ref[line.substr(0, line.find(' '))] = line.substr(line.find(' ') + 1);
+  const Variables ids = fetch_refs(options_.remote, refs);
   std::map<std::string, std::string> commits;
-  for (const std::string& name : names) commits[name] = by_ref[private_ref(name)];
+  for (const std::string& name : names) commits[name] = ids.at(full_ref(name));
   return commits;
 }
 
@@ -166,24 +182,23 @@ const std::string& Fork::required(const std::string& commit, const std::string& 
 }
 
 bool Fork::fetch_commit(const std::string& id) const {
-  const Git& git = history_.git();
-  return !git.resolve(id).empty() ||
-         (id.find_first_not_of("0123456789abcdef") == std::string::npos && !id.empty() &&
-          git.query({"fetch", "--quiet", "--no-tags", "--no-write-fetch-head",
-                     "--no-recurse-submodules", options_.remote, id})
-              .ok());
+  if (!git_.resolve(id).empty()) return true;
+  Strings fetch = quiet_fetch();
+  append(fetch, {options_.remote, id});
+  return !id.empty() && id.find_first_not_of("0123456789abcdef") == std::string::npos &&
+         git_.query(fetch).ok();
 }
 
 std::string Fork::fetch_upstream_tag(const std::string& name) const {
   const std::string source = upstream_source(false);
   if (source.empty()) return "";
-  run_fetch(source, {fmt::format("+refs/tags/{0}*:refs/jaxstack/upstream-tags/{0}*", name)});
-  return history_.git().resolve("refs/jaxstack/upstream-tags/" + name);
+  const std::string ref = "refs/tags/" + name;
+  return git_.resolve(fetch_refs(source, {{ref, "refs/jaxstack/upstream-tags/" + name}}).at(ref));
 }
 
 std::string Fork::upstream_source(bool may_ask) const {
   if (!options_.upstream.empty()) return options_.upstream;
-  if (history_.git().query({"config", "remote.upstream.url"}).ok()) return "upstream";
+  if (git_.query({"config", "remote.upstream.url"}).ok()) return "upstream";
   if (!may_ask || !options_.uses_github) return "";
   return github().get("").value("parent", Json::object()).value("clone_url", "");
 }
@@ -192,8 +207,11 @@ std::string Fork::fetch_upstream(const std::string& source) const {
   if (source.empty())
     throw usage_error("cannot tell what this is a fork of",
                       "pass --upstream URL, or add a remote named upstream");
-  run_fetch(source, {fmt::format("+refs/heads/{}:refs/jaxstack/upstream", upstream_branch())});
-  return history_.git().resolve("refs/jaxstack/upstream");
+  const std::string ref = "refs/heads/" + upstream_branch();
+  std::string commit = fetch_refs(source, {{ref, "refs/jaxstack/upstream"}}, false).at(ref);
+  if (!commit.empty()) return commit;
+  throw Error(fmt::format("`{}` has no branch {}", source, upstream_branch()),
+              "name the right one with --upstream-branch");
 }
 
 RepositoryName Fork::upstream_name() const {
@@ -217,7 +235,7 @@ void Fork::push(const std::vector<Update>& updates) const {
                        update.to + ":" + full_ref(update.ref)});
   }
   if (names.empty()) return;
-  runner_.run_or_throw(history_.git().command(arguments), "cannot push " + names[0],
+  runner_.run_or_throw(git_.command(arguments), "cannot push " + names[0],
                        "if somebody pushed meanwhile, run the command again; a token needs the "
                        "right to write contents and workflows");
 }

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "tools/git.h"
 #include "tools/github.h"
-#include "tools/history.h"
 
 namespace jaxstack {
 
@@ -21,13 +21,14 @@ struct ForkOptions {
 };
 
 // A clone of a fork. What it fetches goes below refs/jaxstack/, so the clone's own branches stay.
+// In a dry run it moves no ref, and keeps what it fetches or makes outside the clone.
 class Fork {
  public:
   Fork(const Runner& runner, const fs::path& directory, ForkOptions options);
 
   const Runner& runner() const { return runner_; }
   const ForkOptions& options() const { return options_; }
-  const History& history() const { return history_; }
+  const Git& git() const { return git_; }
   const fs::path& git_folder() const { return git_folder_; }
   // What a remote or a URL is called on GitHub, whatever SSH alias it is reached by.
   std::optional<RepositoryName> hosted_name(const std::string& source) const;
@@ -70,11 +71,13 @@ class Fork {
   void check_branch_name(const std::string& name) const;
 
  private:
-  void run_fetch(const std::string& source, const Strings& refspecs) const;
+  // `refs` says where to keep each ref of the source. Returns the id of each; "" for one it lacks.
+  Variables fetch_refs(const std::string& source, const Variables& refs,
+                       bool may_lack = true) const;
 
   const Runner& runner_;
   ForkOptions options_;
-  History history_;
+  Git git_;
   fs::path git_folder_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <regex>
 
+#include "sources/checkout_files.h"
 #include "sources/patches.h"
 #include "sources/pin_file.h"
 #include "sources/pin_override.h"
@@ -19,31 +20,36 @@ std::string with_commit(const std::string& url, const std::string& before,
 }
 
 // Only that commit, and of its files only those that are read.
-std::string fetch_pinned(const History& history, const std::string& url, const std::string& ref) {
-  history.run({"init", "--quiet", "--bare"});
-  history.run({"remote", "add", "origin", url});
-  const Outcome fetched = history.git().query(
+std::string fetch_pinned(const Git& git, const std::string& url, const std::string& ref) {
+  git.output({"init", "--quiet", "--bare"});
+  git.output({"remote", "add", "origin", url});
+  const Outcome fetched = git.query(
       {"fetch", "--quiet", "--depth=1", "--filter=blob:none", "--no-tags", "origin", "--", ref});
   if (!fetched.ok()) {
     throw usage_error(fmt::format("cannot fetch `{}` from {}: {}", ref, url, trim(fetched.err)),
                       "name a branch, a tag or a commit's full id of that repository");
   }
-  return history.git().resolve("FETCH_HEAD");
+  return git.resolve("FETCH_HEAD");
 }
+
+constexpr std::string_view kNoChecksum =
+    "0000000000000000000000000000000000000000000000000000000000000000";
 
 class Checksums {
  public:
   Checksums(const Runner& runner, fs::path file) : runner_(runner), file_(std::move(file)) {}
 
+  // A dry run downloads nothing, and has `kNoChecksum`.
   std::string of(const std::string& url) {
     if (known_.contains(url)) return known_[url];
-    runner_.console().note("Downloading " + url);
-    runner_.query_or_throw(
+    runner_.done("Downloading " + url);
+    runner_.run_or_throw(
         {{"curl", "--fail", "--silent", "--show-error", "--location", "--globoff", "--retry", "3",
           "--output", file_, "--url", url}},
         "cannot download the archive",
         "check the network, and that the commit is in the repository that the pin names");
-    return known_[url] = sha256_of(File::open(file_));
+    return known_[url] = runner_.obtain(std::string(kNoChecksum),
+                                        [&] { return sha256_of(File::open(file_)); });
   }
 
  private:
@@ -53,14 +59,13 @@ class Checksums {
 };
 
 void sort_patches(const Runner& runner, const Workspace& workspace, const SourceRecipe& source,
-                  const History& pinned, const fs::path& folder, PinChange& change) {
+                  const Git& pinned, const fs::path& folder, PinChange& change) {
   fs::create_directories(folder);
   Strings paths;
   const PatchSeries unplaced(runner, workspace, source, folder);
   for (const ListedPatch& listed : unplaced.patches()) append(paths, listed.patch.paths());
-  for (const auto& [path, entry] : pinned.git().entries(change.after, paths)) {
-    write_file(folder / path, pinned.git().blob(entry), entry.starts_with("100755") ? 0755 : 0644);
-  }
+  for (const auto& [path, file] : read_committed_files(pinned, change.after, paths))
+    write_file(folder / path, file.text, file.executable ? 0755 : 0644);
   const PatchSeries series(runner, workspace, source, folder);
   for (const ListedPatch& listed : series.patches()) {
     if (listed.state == PatchState::conflicting) {
@@ -126,7 +131,7 @@ std::string tend_dormant_pin(const Workspace& workspace, const SourceRecipe& sou
           both);
       change = std::move(both);
       if (dormant->commit == live.commit) return "";
-      return fmt::format("{}. It named {} against {}; both now name {}", subject, dormant->commit,
+      return fmt::format("{}. It named {} against {}; both move to {}", subject, dormant->commit,
                          live.commit, change.after);
     } catch (const Error& error) {
       if (error.status() == Exit::interrupted) throw;
@@ -140,11 +145,12 @@ std::string tend_dormant_pin(const Workspace& workspace, const SourceRecipe& sou
 
 }  // namespace
 
-Strings PinChange::describe() const {
+Strings PinChange::describe(bool is_done) const {
   Strings lines = {fmt::format("{}: {} -> {}", source, before, after)};
   for (const std::string& name : needed) lines.push_back("  still needed  " + name);
   for (const std::string& name : upstream)
-    lines.push_back("  now upstream  " + name + " (taken off the list)");
+    lines.push_back(
+        fmt::format("  now upstream  {} ({}taken off the list)", name, is_done ? "" : "to be "));
   for (const auto& [name, place] : conflicting)
     lines.push_back(fmt::format("  conflicting   {} ({})", name, place));
   return lines;
@@ -179,7 +185,7 @@ PinChange plan_pin(const Runner& runner, const Workspace& given, const std::stri
   }
   const ScratchFolder scratch;
   fs::create_directories(scratch.path() / "pinned");
-  const History pinned(runner, scratch.path() / "pinned");
+  const Git pinned(runner, scratch.path() / "pinned");
   change.after = fetch_pinned(pinned, url, ref);
   sort_patches(runner, workspace, source, pinned, scratch.path() / "files", change);
 
@@ -187,13 +193,14 @@ PinChange plan_pin(const Runner& runner, const Workspace& given, const std::stri
   rewrite_pin(
       workspace, source, pin,
       [&](const std::string& archive) { return change.sha256 = checksums.of(archive); }, change);
+  if (change.sha256 == kNoChecksum) change.sha256.clear();
   change.dormant = tend_dormant_pin(workspace, source, pin, checksums, change);
   return change;
 }
 
 PinChange propose_pin(const Fork& fork, const Workspace& workspace, const std::string& source,
                       const std::string& ref) {
-  const History& history = fork.history();
+  const Git& git = fork.git();
   const std::string& base = fork.options().trunk;
   const std::string branch = "pin-" + source;
   const GitHub github = fork.github();
@@ -201,23 +208,17 @@ PinChange propose_pin(const Fork& fork, const Workspace& workspace, const std::s
   const std::string trunk = fork.required(tips[base], base, "--trunk");
   constexpr const char* kTrailer = "Made-by: jaxstack pin";
   // What people have added, such as a reworked patch, is built on.
-  const bool has_work = !tips[branch].empty() &&
-                        !history
-                             .lines({"rev-list", "--invert-grep",
-                                     fmt::format("--grep={}", kTrailer), tips[branch], "^" + trunk})
-                             .empty();
+  const bool has_work =
+      !tips[branch].empty() &&
+      !git.log({"--invert-grep", fmt::format("--grep={}", kTrailer), tips[branch], "^" + trunk})
+           .empty();
   const std::string parent = has_work ? tips[branch] : trunk;
 
-  // That commit's files, in an index and a folder of our own.
   const ScratchFolder scratch;
-  const Variables index = {{"GIT_INDEX_FILE", scratch.path() / "index"}};
-  history.run({"read-tree", parent}, "", index);
-  history.run({"checkout-index", "--all", "--ignore-skip-worktree-bits",
-               "--prefix=" + (scratch.path() / "tree/").string()},
-              "", index);
-
-  const std::string prefix =
-      trim(Git(fork.runner(), workspace.root).output({"rev-parse", "--show-prefix"}));
+  const ScratchIndex index(git, parent);
+  index.run({"checkout-index", "--all", "--ignore-skip-worktree-bits",
+             "--prefix=" + (scratch.path() / "tree/").string()});
+  const std::string prefix = git.in(workspace.root).prefix();
   const Workspace copy = {resolve_path(scratch.path() / "tree", prefix + "."), workspace.recipe,
                           workspace.settings};
   // It is not committed, and may choose the dependency system.
@@ -225,24 +226,23 @@ PinChange propose_pin(const Fork& fork, const Workspace& workspace, const std::s
     write_file(copy.bazel_workspace() / ".bazelrc.user", *rc);
   PinChange change = plan_pin(fork.runner(), copy, source, ref);
   if (change.files.empty() && !has_work) return change;
-  std::string entries;
+  FileVersions files;
   for (const auto& [path, text] : change.files) {
-    entries += fmt::format(
-        "100644 {}\t{}{}\n",
-        trim(history.run({"hash-object", "-w", "--stdin", "--path", prefix + path.string()}, text)),
-        prefix, path.string());
+    const std::string name = prefix + path.string();
+    files[name] = {"100644",
+                   trim(git.output({"hash-object", "-w", "--stdin", "--path", name}, text))};
   }
-  if (!entries.empty()) history.run({"update-index", "--index-info"}, entries, index);
-  const std::string tree = trim(history.run({"write-tree"}, "", index));
+  index.set(files);
+  const std::string tree = index.tree();
   const std::string title = fmt::format("Pin {} to {}", source, change.after.substr(0, 12));
-  if (tips[branch].empty() || tree != history.tree_of(tips[branch])) {
+  if (tips[branch].empty() || tree != git.tree_of(tips[branch])) {
     fork.push({{branch, tips[branch],
-                history.commit(tree, {parent}, fmt::format("{}\n\n{}", title, kTrailer))}});
+                git.commit(tree, {parent}, fmt::format("{}\n\n{}", title, kTrailer))}});
   }
-  const Json pull =
-      github.ensure_pull_request(branch, base, title,
-                                 trim("This moves the pin, and sorts the carried patches." +
-                                      markdown_block(change.describe()) + "\n" + change.dormant));
+  const Json pull = github.ensure_pull_request(
+      branch, base, title,
+      trim("This moves the pin, and sorts the carried patches." +
+           markdown_block(change.describe(true)) + "\n" + change.dormant));
   if (!pull.is_null()) change.pull_request = pull.value("html_url", "");
   return change;
 }

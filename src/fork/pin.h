@@ -13,7 +13,7 @@ struct PinChange {
   std::string source;
   std::string before;
   std::string after;
-  std::string sha256;                     // Of the archive; empty where git fetches the pin.
+  std::string sha256;  // Of the archive; empty where git fetches it, and in a dry run.
   std::map<fs::path, std::string> files;  // Their new text, by path from the workspace's root.
   Strings needed;
   Strings upstream;  // These are taken off the list.
@@ -22,7 +22,7 @@ struct PinChange {
   std::string dormant = {};  // What became of a dormant pin that disagreed, or now does.
 
   // As lines for people to read.
-  Strings describe() const;
+  Strings describe(bool is_done) const;
 };
 
 // Works out what moving the pin changes, and writes nothing.

@@ -1,7 +1,6 @@
 #include "fork/send.h"
 
 #include "fork/change_start.h"
-#include "fork/send_comment.h"
 
 namespace jaxstack {
 namespace {
@@ -28,17 +27,17 @@ struct SentRecord {
 
 std::string sent_record_ref(const std::string& branch) { return "refs/jaxstack/sent/" + branch; }
 
-SentRecord read_sent_record(const History& history, const std::string& commit) {
+SentRecord read_sent_record(const Git& git, const std::string& commit) {
   if (commit.empty()) return {};
-  const Json note = Json::parse(history.run({"log", "-1", "--format=%B", commit}), nullptr, false);
+  const Json note = Json::parse(git.output({"log", "-1", "--format=%B", commit}), nullptr, false);
   if (!note.is_object() || note.value("version", 0) != 1)
     throw Error("a later jaxstack has sent this branch", "use that release");
   return {commit, note.at("source"), note.at("pull_request"), note.at("pushed")};
 }
 
 ChangeStart given_start(const Fork& fork, const Change& change, const std::string& from) {
-  const std::string commit = fork.history().git().resolve(from);
-  if (commit.empty() || commit == change.head || !fork.history().includes(change.head, commit)) {
+  const std::string commit = fork.git().resolve(from);
+  if (commit.empty() || commit == change.head || !fork.git().is_ancestor(commit, change.head)) {
     throw usage_error(
         fmt::format("--from: `{}` is not an earlier commit of {}", from, change.branch),
         "name the last commit that is not the branch's own");
@@ -73,7 +72,7 @@ Change find_change(const Fork& fork, const SendRequest& request) {
   }
   if (change.head.empty()) change.head = tips[pull_ref];
   if (change.head.empty() && request.pull_request == 0)
-    change.head = fork.history().git().resolve("refs/heads/" + change.branch);
+    change.head = fork.git().resolve("refs/heads/" + change.branch);
   if (change.head.empty())
     throw usage_error(
         fmt::format("there is no branch {}, here or on `{}`", change.branch, options.remote),
@@ -82,8 +81,8 @@ Change find_change(const Fork& fork, const SendRequest& request) {
   const std::string trunk = tips[base].empty()
                                 ? fork.required(tips[options.trunk], options.trunk, "--trunk")
                                 : tips[base];
-  BranchOnTrunk branch = {change.branch, change.head,
-                          trunk_before(fork.history(), trunk, change.head), change.mirror};
+  BranchOnTrunk branch = {change.branch, change.head, trunk_before(fork.git(), trunk, change.head),
+                          change.mirror};
   if (!request.from.empty()) {
     change.start = given_start(fork, change, request.from);
     change.is_given = true;
@@ -92,7 +91,7 @@ Change find_change(const Fork& fork, const SendRequest& request) {
   }
   const std::string pull_base =
       change.pull.is_null() ? "" : change.pull.at("base").value("sha", "");
-  if (fork.fetch_commit(pull_base)) branch.pull_base = fork.history().git().resolve(pull_base);
+  if (fork.fetch_commit(pull_base)) branch.pull_base = fork.git().resolve(pull_base);
   branch.is_merged = change.pull.contains("merged_at") && !change.pull["merged_at"].is_null();
   if (branch.trunk.empty()) branch.trunk = branch.pull_base;
   if (branch.trunk.empty()) {
@@ -101,41 +100,36 @@ Change find_change(const Fork& fork, const SendRequest& request) {
                     change.branch, base),
         "name its pull request with --pr N, or the commit before its own with --from REV");
   }
-  branch.earlier = read_earlier_trunks(fork, {options.trunk, base});
-  // A pull request against another branch, such as a release's, may hold the trunk's commits too.
-  if (base != options.trunk && !tips[options.trunk].empty())
-    branch.earlier.tips.push_back(tips[options.trunk]);
+  branch.trunk_tips = {{options.trunk, tips[options.trunk]}, {base, tips[base]}};
   change.start = find_change_start(fork, branch);
   return change;
 }
 
 Replay update_sent_branch(const Fork& fork, const Change& change, const std::string& branch,
                           const std::string& tip, const SentRecord& record) {
-  const History& history = fork.history();
+  const Git& git = fork.git();
   if (!tip.empty() && record.source == change.head && !change.is_given)
-    return {tip, 0, {"The branch already has this change, and is left as it is."}, "", {}};
+    return {tip, {"The branch already has this change, and is left as it is."}};
   if (!change.start.problem.empty())
-    return {"", 0, {}, change.start.problem, change.start.evidence};
+    return Replay::refused(change.start.problem, change.start.evidence);
   const bool is_ours = tip.empty() || tip == record.pushed;
   const bool can_append =
-      !is_ours && !record.source.empty() && history.includes(change.head, record.source);
+      !is_ours && !record.source.empty() && git.is_ancestor(record.source, change.head);
   Strings bases = change.start.bases;
   if (can_append) bases.push_back(record.source);
-  Replay replay = replay_change(history, change.head, bases, can_append ? tip : change.mirror);
+  Replay replay = replay_change(git, change.head, bases, can_append ? tip : change.mirror);
   if (!replay.problem.empty()) return replay;
   replay.notes.insert(replay.notes.begin(), change.start.notes.begin(), change.start.notes.end());
-  if (!can_append && history.tree_of(replay.tip) == history.tree_of(change.mirror)) {
-    return {
-        "", 0, {}, "The result is empty: upstream already has all of this change.", replay.notes};
+  if (!can_append && git.tree_of(replay.tip) == git.tree_of(change.mirror)) {
+    return Replay::refused("The result is empty: upstream already has all of this change.",
+                           replay.notes);
   }
   if (!is_ours && !can_append && tip != replay.tip) {
-    return {"",
-            0,
-            {},
-            "The change has been rewritten, but its upstream branch has commits that people "
-            "pushed. Update that branch by hand, or delete it.",
-            history.describe({"--max-count=30", tip, "^" + change.mirror,
-                              "^" + (record.pushed.empty() ? change.mirror : record.pushed)})};
+    return Replay::refused(
+        "The change has been rewritten, but its upstream branch has commits that people "
+        "pushed. Update that branch by hand, or delete it.",
+        git.describe({"--max-count=30", tip, "^" + change.mirror,
+                      "^" + (record.pushed.empty() ? change.mirror : record.pushed)}));
   }
   if (can_append) replay.notes.emplace_back("The new commits went on top of the review fixes.");
   const std::string pushed = can_append ? record.pushed : replay.tip;
@@ -145,11 +139,75 @@ Replay update_sent_branch(const Fork& fork, const Change& change, const std::str
                      {"pushed", pushed}};
   fork.push({{branch, tip, replay.tip},
              {sent_record_ref(branch), record.commit,
-              history.commit(history.tree_of(pushed), {pushed}, note.dump())}});
+              git.commit(git.tree_of(pushed), {pushed}, note.dump())}});
   return replay;
 }
 
+constexpr const char* kCommentMark = "<!-- jaxstack fork upstream -->";
+
+// Anybody may write the mark, and could later edit the link in a comment of their own.
+bool is_our_comment(const Json& comment) {
+  const Json& user = comment.value("user", Json());
+  const bool is_stranger = matches_any({"NONE", "CONTRIBUTOR", "FIRST_*", "MANNEQUIN"},
+                                       comment.value("author_association", ""));
+  return comment.value("body", "").starts_with(kCommentMark) &&
+         (!is_stranger || (user.is_object() && user.value("type", "") == "Bot"));
+}
+
+// Writes the result into jaxstack's one comment on that pull request.
+void leave_comment(const GitHub& github, int number, const SendResult& result) {
+  const Replay& replay = result.replay;
+  std::string text = fmt::format("{}\n", kCommentMark);
+  if (replay.problem.empty()) {
+    Strings lines = {result.branch};
+    for (const LoggedCommit& commit : result.commits) lines.push_back("  " + commit.summary());
+    append(lines, replay.notes);
+    text += fmt::format(
+        "This change is ready for upstream: **[open the pull request]({})**. Its branch is:{}",
+        result.link, markdown_block(lines));
+  } else {
+    text += fmt::format("**This change was not sent upstream.** {}{}", replay.problem,
+                        markdown_block(replay.evidence));
+  }
+  const Json body = {{"body", trim(text)}};
+  const std::string comments = fmt::format("issues/{}/comments", number);
+  github.ensure([&] { return github.find(comments, is_our_comment); }, comments, body,
+                [](const Json& comment) { return "issues/comments/" + comment.at("id").dump(); },
+                body);
+}
+
 }  // namespace
+
+std::string compare_link(const RepositoryName& upstream, const std::string& base,
+                         const RepositoryName& fork, const std::string& branch, const Json& pull,
+                         const std::string& title_prefix) {
+  std::string title = pull.at("title");
+  if (!lower(title).starts_with(lower(trim(title_prefix))))
+    title = trim(title_prefix) + " " + title;
+  const std::string start =
+      fmt::format("https://{}/{}/compare/{}...{}:{}:{}?expand=1&title={}&body=", upstream.host,
+                  upstream.slug(), percent_encode(base, "/"), fork.owner, fork.name,
+                  percent_encode(branch, "/"), percent_encode(title));
+  const std::string reference =
+      pull.contains("number")
+          ? fmt::format("Created from {}#{}", fork.slug(), pull.at("number").dump())
+          : "";
+  const std::string whole = pull.contains("body") && pull.at("body").is_string()
+                                ? trim(pull.at("body").get<std::string>())
+                                : "";
+  // GitHub refuses a longer URL. The cut falls between characters.
+  constexpr std::size_t kLongestUrl = 7500;
+  std::string body;
+  for (const char c : whole) {
+    if ((c & 0xc0) != 0x80 && start.size() + body.size() > kLongestUrl) {
+      body += percent_encode(" [...]");
+      break;
+    }
+    body += percent_encode({&c, 1});
+  }
+  return start + body +
+         percent_encode((body.empty() || reference.empty() ? "" : "\n\n") + reference);
+}
 
 SendResult send_upstream(const Fork& fork, const SendRequest& request) {
   const Change change = find_change(fork, request);
@@ -162,7 +220,7 @@ SendResult send_upstream(const Fork& fork, const SendRequest& request) {
         fmt::format("{}-pr{}-upstream", change.branch, change.number())}) {
     fork.check_branch_name(branch);
     std::map<std::string, std::string> tips = fork.fetch({branch, sent_record_ref(branch)});
-    const SentRecord record = read_sent_record(fork.history(), tips[sent_record_ref(branch)]);
+    const SentRecord record = read_sent_record(fork.git(), tips[sent_record_ref(branch)]);
     if (!tips[branch].empty() && record.pull_request != 0 && change.number() != 0 &&
         record.pull_request != change.number())
       continue;
@@ -171,13 +229,13 @@ SendResult send_upstream(const Fork& fork, const SendRequest& request) {
   }
   result.needs_from = !change.start.problem.empty();
   if (result.replay.problem.empty())
-    result.commits = fork.history().log({"--reverse", result.replay.tip, "^" + change.mirror});
+    result.commits = fork.git().log({"--reverse", result.replay.tip, "^" + change.mirror});
   if (!upstream) return result;
   const GitHub github = fork.github();
   if (result.replay.problem.empty()) {
     const Json pull =
         change.pull.is_null()
-            ? Json{{"title", fork.history().line({"log", "-1", "--format=%s", change.head})}}
+            ? Json{{"title", fork.git().line({"log", "-1", "--format=%s", change.head})}}
             : change.pull;
     result.link = compare_link(*upstream, fork.upstream_branch(), github.repository(),
                                result.branch, pull, request.title_prefix);

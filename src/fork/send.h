@@ -28,6 +28,11 @@ struct SendResult {
 // request.
 SendResult send_upstream(const Fork& fork, const SendRequest& request);
 
+// The page that opens an upstream pull request, with the title and body of the fork's filled in.
+std::string compare_link(const RepositoryName& upstream, const std::string& base,
+                         const RepositoryName& fork, const std::string& branch, const Json& pull,
+                         const std::string& title_prefix);
+
 // The pull request of the GitHub Actions event; 0 if the event is about another label.
 int pull_request_of_event(const std::string& path, const std::string& label);
 

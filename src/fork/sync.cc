@@ -1,5 +1,6 @@
 #include "fork/sync.h"
 
+#include "util/interrupt.h"
 #include "util/shell.h"
 
 namespace jaxstack {
@@ -9,12 +10,11 @@ constexpr const char* kSyncTrailer = "Made-by: jaxstack fork sync";
 
 void update_mirror(const Fork& fork, const std::string& mirror, const std::string& upstream) {
   const std::string& name = fork.options().mirror;
-  if (!mirror.empty() && !fork.history().includes(upstream, mirror)) {
+  if (!mirror.empty() && !fork.git().is_ancestor(mirror, upstream)) {
     throw Error(
-        fmt::format(
-            "{} has commits that upstream's {} has not, so nothing was changed:\n  {}", name,
-            fork.upstream_branch(),
-            join(fork.history().describe({"--max-count=30", mirror, "^" + upstream}), "\n  ")),
+        fmt::format("{} has commits that upstream's {} has not, so nothing was changed:\n  {}",
+                    name, fork.upstream_branch(),
+                    join(fork.git().describe({"--max-count=30", mirror, "^" + upstream}), "\n  ")),
         fmt::format("move them to {} or a branch of their own, then reset {} to upstream's",
                     fork.options().trunk, name));
   }
@@ -22,31 +22,27 @@ void update_mirror(const Fork& fork, const std::string& mirror, const std::strin
 }
 
 // A merge of ours that somebody amended is theirs: its tree is no longer what merging gives.
-bool has_work_of_people(const History& history, const std::string& branch, const std::string& trunk,
+bool has_work_of_people(const Git& git, const std::string& branch, const std::string& trunk,
                         const std::string& upstream) {
-  for (const std::string& line :
-       history.lines({"rev-list", "--parents", branch, "^" + trunk, "^" + upstream})) {
-    const Strings ids = split(line, " ");
-    if (ids.size() != 3 ||
-        !contains(history.run({"log", "-1", "--format=%B", ids[0]}), kSyncTrailer) ||
-        history.merge(ids[1], ids[2]).tree != history.tree_of(ids[0])) {
-      return true;
-    }
-  }
-  return false;
+  const auto is_by_people = [&](const LoggedCommit& commit) {
+    return commit.parents.size() != 2 ||
+           !contains(git.output({"log", "-1", "--format=%B", commit.id}), kSyncTrailer) ||
+           git.merge(commit.parents[0], commit.parents[1]).tree != git.tree_of(commit.id);
+  };
+  return std::ranges::any_of(git.log({branch, "^" + trunk, "^" + upstream}), is_by_people);
 }
 
 // Returns the conflicts, and leaves `tip` as it is if there are any.
-Strings merge_into(const History& history, std::string& tip, const std::string& other,
+Strings merge_into(const Git& git, std::string& tip, const std::string& other,
                    const std::string& message) {
-  if (history.includes(tip, other)) return {};
-  const MergeResult merged = history.merge(tip, other);
+  if (git.is_ancestor(other, tip)) return {};
+  const MergeResult merged = git.merge(tip, other);
   if (merged.conflicts.empty())
-    tip = history.commit(merged.tree, {tip, other}, fmt::format("{}\n\n{}", message, kSyncTrailer));
+    tip = git.commit(merged.tree, {tip, other}, fmt::format("{}\n\n{}", message, kSyncTrailer));
   return merged.conflicts;
 }
 
-std::map<std::string, Strings> blame_conflicts(const History& history, const Strings& files,
+std::map<std::string, Strings> blame_conflicts(const Git& git, const Strings& files,
                                                const Strings& downstream) {
   std::map<std::string, Strings> commits;
   for (const std::string& file : files) commits[file];
@@ -59,7 +55,7 @@ std::map<std::string, Strings> blame_conflicts(const History& history, const Str
                        "--abbrev=12",
                        "--format=%x01%h %s (%an)"};
   append(arguments, downstream);
-  for (const std::string& entry : split(history.run(arguments), "\x01")) {
+  for (const std::string& entry : split(git.output(arguments), "\x01")) {
     const Strings fields = split(entry, {"\0\n", 2});
     for (std::size_t i = 1; i < fields.size(); ++i) {
       if (commits.contains(fields[i])) commits[fields[i]].push_back(fields[0]);
@@ -95,6 +91,36 @@ const char* sync_title(const SyncResult& result) {
                                : "Sync with upstream (undoes commits of the fork)";
 }
 
+Checks read_checks(const GitHub& github, const std::string& commit) {
+  Checks checks;
+  const auto sort_in = [&](const std::string& name, const Json& outcome) {
+    checks.add(name, outcome);
+    return false;
+  };
+  const std::string below = "commits/" + commit;
+  github.find(
+      below + "/check-runs",
+      [&](const Json& run) {
+        return sort_in(run.value("name", ""), run.value("conclusion", Json()));
+      },
+      "check_runs");
+  github.find(
+      below + "/status",
+      [&](const Json& each) { return sort_in(each.value("context", ""), each.at("state")); },
+      "statuses");
+  if (checks.passed.empty() || !checks.pending.empty()) return checks;
+  // A job that waits for another has no run yet. Other apps' suites may stay queued for ever.
+  github.find(
+      below + "/check-suites",
+      [&](const Json& suite) {
+        const Json app = suite.value("app", Json());
+        return app.is_object() && app.value("slug", "") == "github-actions" &&
+               suite.value("status", "") != "completed" && sort_in("a workflow", nullptr);
+      },
+      "check_suites");
+  return checks;
+}
+
 }  // namespace
 
 Strings SyncResult::describe_undone() const {
@@ -121,7 +147,7 @@ Strings SyncResult::describe_conflicts() const {
 
 SyncResult sync_fork(const Fork& fork, const std::string& branch) {
   const ForkOptions& options = fork.options();
-  const History& history = fork.history();
+  const Git& git = fork.git();
   if (branch == options.trunk || branch == options.mirror || options.trunk == options.mirror) {
     throw usage_error("the trunk, the mirror and the sync branch must be three branches",
                       "check --trunk, --mirror and --branch");
@@ -131,40 +157,39 @@ SyncResult sync_fork(const Fork& fork, const std::string& branch) {
   std::map<std::string, std::string> tips = fork.fetch({options.trunk, options.mirror, branch});
   const std::string trunk = fork.required(tips[options.trunk], options.trunk, "--trunk");
   const std::string upstream = fork.fetch_upstream(fork.upstream_source(true));
-  if (!history.git().query({"merge-base", trunk, upstream}).ok())
+  if (git.merge_base(trunk, upstream).empty())
     throw usage_error(options.trunk + " and upstream have no commit in common", "check --upstream");
   update_mirror(fork, tips[options.mirror], upstream);
 
   SyncResult result;
-  result.new_commits = std::stoul(history.line({"rev-list", "--count", upstream, "^" + trunk}));
+  result.new_commits = std::stoul(git.line({"rev-list", "--count", upstream, "^" + trunk}));
   if (result.new_commits == 0) return result;
   const std::string old = tips[branch];
   const bool keeps_old =
-      !old.empty() && ((history.includes(old, trunk) && history.includes(old, upstream)) ||
-                       has_work_of_people(history, old, trunk, upstream));
+      !old.empty() && ((git.is_ancestor(trunk, old) && git.is_ancestor(upstream, old)) ||
+                       has_work_of_people(git, old, trunk, upstream));
   result.commit = keeps_old ? old : trunk;
   Strings conflicts =
-      merge_into(history, result.commit, upstream,
+      merge_into(git, result.commit, upstream,
                  fmt::format("Merge upstream's {} into {}", fork.upstream_branch(), options.trunk));
   // A pull request needs commits, so it is given upstream's own, and shows the conflict itself.
   if (!conflicts.empty() && !keeps_old) result.commit = upstream;
   if (keeps_old)
-    append(conflicts, merge_into(history, result.commit, trunk,
+    append(conflicts, merge_into(git, result.commit, trunk,
                                  fmt::format("Merge {} into {}", options.trunk, branch)));
-  result.conflicts = blame_conflicts(history, conflicts, {trunk, result.commit, "^" + upstream});
+  result.conflicts = blame_conflicts(git, conflicts, {trunk, result.commit, "^" + upstream});
   result.undone = find_undone_commits(
-      history, trunk, upstream,
+      git, trunk, upstream,
       conflicts.empty()
           ? MergeResult{result.commit, {}}
-          : history.merge(trunk,
-                          history.includes(result.commit, upstream) ? result.commit : upstream));
+          : git.merge(trunk, git.is_ancestor(upstream, result.commit) ? result.commit : upstream));
   if (!conflicts.empty()) {
     const std::string remote = options.remote + "/";
     result.resolution = {shell_join({"git", "fetch", options.remote}),
                          shell_join({"git", "switch", "--detach", remote + branch})};
     for (const auto& [name, commit] :
          {std::pair{options.mirror, upstream}, {options.trunk, trunk}}) {
-      if (!history.includes(result.commit, commit))
+      if (!git.is_ancestor(commit, result.commit))
         result.resolution.push_back(shell_join({"git", "merge", remote + name}) +
                                     "  # then resolve, and commit");
     }
@@ -181,6 +206,53 @@ SyncResult sync_fork(const Fork& fork, const std::string& branch) {
   result.pull_node_id = pull.value("node_id", "");
   result.is_new = result.commit != old;
   return result;
+}
+
+void Checks::add(const std::string& name, const Json& outcome) {
+  if (outcome == "success") {
+    passed.push_back(name);
+  } else if (outcome.is_null() || outcome == "pending") {
+    pending.push_back(name);
+  } else if (outcome != "neutral" && outcome != "skipped") {
+    failed.push_back(name);
+  }
+}
+
+bool Checks::allow_merging(bool is_new, long waited, long seconds, const std::string& trunk) const {
+  if (!failed.empty())
+    throw Error("the pull request stays open, since these checks failed: " + summarize(failed),
+                "mend that on its branch; the next sync keeps your commits");
+  // A quick check may pass before a slow one has registered.
+  constexpr long kSecondsToRegister = 60;
+  if (!passed.empty() && pending.empty() && (!is_new || waited >= kSecondsToRegister)) return true;
+  if (waited < seconds) return false;
+  throw Error(
+      "the pull request stays open: no required check holds it, and " +
+          (pending.empty() ? "its checks may not have started"
+                           : "these are still running: " + summarize(pending)),
+      fmt::format("make the test a required check of {}, so that GitHub waits for it; or pass "
+                  "--wait SECONDS, or run the command again later",
+                  trunk));
+}
+
+void merge_when_checked(const Fork& fork, const SyncResult& sync, long seconds) {
+  const GitHub github = fork.github();
+  const std::string refusal = github.enable_auto_merge(sync.pull_node_id, sync.commit);
+  if (refusal.empty()) return;
+  // Both mean that GitHub would merge it now, and not that anything has been checked.
+  if (!contains(refusal, "clean status") && !contains(refusal, "unstable status")) {
+    throw Error("the pull request is open, but auto-merge is not on: " + refusal,
+                "allow auto-merge and merge commits in the repository's settings, and make a "
+                "check required");
+  }
+  for (long waited = 0; !read_checks(github, sync.commit)
+                             .allow_merging(sync.is_new, waited, seconds, fork.options().trunk);) {
+    const long pause = std::min(seconds - waited, std::clamp(waited, 1L, 30L));
+    pause_for(pause);
+    waited += pause;
+  }
+  github.change("PUT", fmt::format("pulls/{}/merge", sync.pull_number),
+                {{"merge_method", "merge"}, {"sha", sync.commit}});
 }
 
 }  // namespace jaxstack

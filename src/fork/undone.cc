@@ -22,29 +22,22 @@ Strings telling_lines(const std::string& lines, const std::string& others) {
 
 // The trunk's commits that upstream lacks, and those that upstream has merged from the trunk's own
 // line.
-std::vector<LoggedCommit> commits_of_the_fork(const History& history, const std::string& trunk,
+std::vector<LoggedCommit> commits_of_the_fork(const Git& git, const std::string& trunk,
                                               const std::string& upstream) {
-  std::vector<LoggedCommit> commits = history.log({"--no-merges", trunk, "^" + upstream});
+  std::vector<LoggedCommit> commits = git.log({"--no-merges", trunk, "^" + upstream});
   std::set<std::string> known;
   for (const LoggedCommit& commit : commits) known.insert(commit.id);
-  for (LoggedCommit& commit : history.log({"--no-merges", "--first-parent",
-                                           "--exclude-first-parent-only", trunk, "^" + upstream})) {
+  for (LoggedCommit& commit : git.log({"--no-merges", "--first-parent",
+                                       "--exclude-first-parent-only", trunk, "^" + upstream})) {
     if (!known.contains(commit.id)) commits.push_back(std::move(commit));
   }
   return commits;
 }
 
 // By the trunk's paths. A file that is renamed has its new content under its old name.
-ChangedFiles changes_of_merge(const History& history, const std::string& trunk,
-                              const MergeResult& merged) {
-  const std::string result = history.stand_in(merged.tree);
-  ChangedFiles changes = read_changed_files(history, {result + " " + trunk})[result];
-  const Strings records = split(history.run({"diff-tree", "-r", "-z", "-M", "--name-status",
-                                             "--diff-filter=R", trunk, result}),
-                                {"\0", 1});
-  Variables new_names;
-  for (std::size_t i = 0; i + 2 < records.size(); i += 3)
-    new_names[records[i + 1]] = records[i + 2];
+ChangedFiles changes_of_merge(const Git& git, const std::string& trunk, const MergeResult& merged) {
+  ChangedFiles changes = git.changes(trunk, merged.tree);
+  const Variables new_names = git.renames(trunk, merged.tree);
   for (ChangedFile& change : changes) {
     if (new_names.contains(change.path))
       change.after = find_by_path(changes, new_names.at(change.path))->after;
@@ -55,11 +48,9 @@ ChangedFiles changes_of_merge(const History& history, const std::string& trunk,
   return changes;
 }
 
-MergedFile read_merged_file(const History& history, const ChangedFile& change) {
+MergedFile read_merged_file(const Git& git, const ChangedFile& change) {
   const auto content = [&](const FileVersion& version) {
-    return version.blob.empty() || version.is_submodule()
-               ? ""
-               : history.run({"cat-file", "blob", version.blob});
+    return version.blob.empty() || version.is_submodule() ? "" : git.blob(version.blob);
   };
   return {change, content(change.before), content(change.after)};
 }
@@ -67,11 +58,8 @@ MergedFile read_merged_file(const History& history, const ChangedFile& change) {
 // Finds what the merge does to a file that an older commit names, which may have moved since.
 class MergedPaths {
  public:
-  MergedPaths(const History& history, const std::string& trunk, const MergeResult& merged)
-      : changes_(changes_of_merge(history, trunk, merged)) {
-    for (std::string& path : split(
-             history.run({"ls-tree", "-r", "-z", "--full-tree", "--name-only", trunk}), {"\0", 1}))
-      in_trunk_.insert(std::move(path));
+  MergedPaths(const Git& git, const std::string& trunk, const MergeResult& merged)
+      : changes_(changes_of_merge(git, trunk, merged)), in_trunk_(git.all_files(trunk)) {
     for (const ChangedFile& change : changes_) {
       if (!change.before.blob.empty())
         by_name_[fs::path(change.path).filename()].push_back(&change);
@@ -87,7 +75,7 @@ class MergedPaths {
 
  private:
   ChangedFiles changes_;
-  std::set<std::string> in_trunk_;
+  FileVersions in_trunk_;
   std::map<std::string, std::vector<const ChangedFile*>> by_name_;
 };
 
@@ -101,11 +89,11 @@ MergedFile::MergedFile(const ChangedFile& change, const std::string& before,
       hunks_(diff_file(change, before, after)) {}
 
 // Whether the merge adds or takes away that line of the hunk, and at the hunk's place.
-bool MergedFile::is_changed_at(const DiffHunk& hunk, const std::string& line,
+bool MergedFile::is_changed_at(const ComparedHunk& hunk, const std::string& line,
                                bool is_put_back) const {
   const int with = (is_put_back ? after_ : before_).count(hunk, line);
   if (with <= (is_put_back ? before_ : after_).count(hunk, line)) return false;
-  return std::any_of(hunks_.begin(), hunks_.end(), [&](const DiffHunk& other) {
+  return std::any_of(hunks_.begin(), hunks_.end(), [&](const ComparedHunk& other) {
     if (!has_whole_line(is_put_back ? other.added : other.removed, line)) return false;
     const auto lines_in = [](const std::string& text) { return std::ranges::count(text, '\n'); };
     if (!is_put_back && lines_in(other.added) >= lines_in(other.removed)) return false;
@@ -114,12 +102,12 @@ bool MergedFile::is_changed_at(const DiffHunk& hunk, const std::string& line,
   });
 }
 
-Undoing MergedFile::undoing_of(const DiffHunk& hunk) const {
+Undoing MergedFile::undoing_of(const ComparedHunk& hunk) const {
   const auto whole_if = [](bool holds) { return holds ? Undoing::whole : Undoing::none; };
   const auto& [path, from, to] = change_;
-  if (hunk.kind == DiffHunk::Kind::mode)
+  if (hunk.kind == ComparedHunk::Kind::mode)
     return whole_if(from.mode == hunk.added && to.mode == hunk.before);
-  if (hunk.kind == DiffHunk::Kind::whole_file) {
+  if (hunk.kind == ComparedHunk::Kind::whole_file) {
     return whole_if(hunk.deletes_file() ? from.blob.empty()
                                         : from.blob == hunk.added && to.blob == hunk.before);
   }
@@ -143,16 +131,15 @@ Undoing MergedFile::undoing_of(const DiffHunk& hunk) const {
   return back == std::ssize(removed) && gone == std::ssize(added) ? Undoing::whole : Undoing::part;
 }
 
-std::vector<UndoneCommit> find_undone_commits(const History& history, const std::string& trunk,
+std::vector<UndoneCommit> find_undone_commits(const Git& git, const std::string& trunk,
                                               const std::string& upstream,
                                               const MergeResult& merged) {
-  const std::vector<LoggedCommit> commits = commits_of_the_fork(history, trunk, upstream);
+  const std::vector<LoggedCommit> commits = commits_of_the_fork(git, trunk, upstream);
   const Strings ids = ids_without_merges(commits);
-  const ChangesByCommit changes = read_changed_files(history, ids);
-  const MergedPaths paths(history, trunk, merged);
-  const CommitDiffs diffs =
-      read_commit_diffs(history, ids, changes,
-                        [&](const ChangedFile& change) { return paths.find(change) != nullptr; });
+  const ChangesByCommit changes = read_changed_files(git, ids);
+  const MergedPaths paths(git, trunk, merged);
+  const CommitDiffs diffs = read_commit_diffs(
+      git, ids, changes, [&](const ChangedFile& change) { return paths.find(change) != nullptr; });
   std::map<std::string, MergedFile> files;
   std::vector<UndoneCommit> undone;
   for (const LoggedCommit& commit : commits) {
@@ -161,9 +148,8 @@ std::vector<UndoneCommit> find_undone_commits(const History& history, const std:
     UndoneCommit found = {commit, {}, touched.size() == own.size()};
     for (const FileDiff& diff : touched) {
       const ChangedFile& change = *paths.find(*find_by_path(own, diff.path));
-      if (!files.contains(change.path))
-        files.emplace(change.path, read_merged_file(history, change));
-      for (const DiffHunk& hunk : diff.hunks) {
+      if (!files.contains(change.path)) files.emplace(change.path, read_merged_file(git, change));
+      for (const ComparedHunk& hunk : diff.hunks) {
         const Undoing undoing = files.at(change.path).undoing_of(hunk);
         found.is_whole = found.is_whole && undoing == Undoing::whole;
         if (undoing != Undoing::none && !contains(found.files, change.path))

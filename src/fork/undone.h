@@ -18,14 +18,14 @@ class MergedFile {
 
   // A hunk is undone if lines that it removed come back, or lines that it added go and fewer take
   // their place. One that is only rewritten is not, nor is a function that moves.
-  Undoing undoing_of(const DiffHunk& hunk) const;
+  Undoing undoing_of(const ComparedHunk& hunk) const;
 
  private:
-  bool is_changed_at(const DiffHunk& hunk, const std::string& line, bool is_put_back) const;
+  bool is_changed_at(const ComparedHunk& hunk, const std::string& line, bool is_put_back) const;
 
   ChangedFile change_;
   FileText before_, after_;
-  std::vector<DiffHunk> hunks_;
+  std::vector<ComparedHunk> hunks_;
 };
 
 // A commit of the fork whose change a merge takes back.
@@ -37,7 +37,7 @@ struct UndoneCommit {
 
 // Those of the trunk's own commits that the merge undoes, newest first. git merges so without a
 // conflict where upstream made the same change, was merged, and has taken it back since.
-std::vector<UndoneCommit> find_undone_commits(const History& history, const std::string& trunk,
+std::vector<UndoneCommit> find_undone_commits(const Git& git, const std::string& trunk,
                                               const std::string& upstream,
                                               const MergeResult& merged);
 

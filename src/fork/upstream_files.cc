@@ -19,18 +19,19 @@ Strings FileText::scope_at(std::ptrdiff_t line, std::size_t indent) const {
   return enclosing_lines(std::string_view(exact_).substr(0, exact_.size() - rest.size()), indent);
 }
 
-bool FileText::is_elsewhere(const DiffHunk& hunk, const Strings& scope) const {
+bool FileText::is_elsewhere(const ComparedHunk& hunk, const Strings& scope) const {
   return std::ranges::any_of(hunk.scope, [&](const std::string& line) {
     return !contains(scope, line) && contains(exact_, "\n" + line + "\n");
   });
 }
 
-bool FileText::has_at_edge(const DiffHunk& hunk, const std::string& lines, bool at_start) const {
+bool FileText::has_at_edge(const ComparedHunk& hunk, const std::string& lines,
+                           bool at_start) const {
   return at_start ? form_for(hunk).starts_with("\n" + lines)
                   : form_for(hunk).ends_with("\n" + lines);
 }
 
-int FileText::count(const DiffHunk& hunk, const std::string& lines, int most) const {
+int FileText::count(const ComparedHunk& hunk, const std::string& lines, int most) const {
   const std::string_view text = form_for(hunk);
   std::string_view rest = text;
   const std::string wanted = "\n" + lines;
@@ -59,50 +60,48 @@ int FileText::count(const DiffHunk& hunk, const std::string& lines, int most) co
   return found;
 }
 
-UpstreamFiles::UpstreamFiles(const History& history, const std::string& commit,
+UpstreamFiles::UpstreamFiles(const Git& git, const std::string& commit,
                              const std::set<std::string>& paths) {
   for (const std::string& path : paths) files_.try_emplace(path);
   Strings blobs;
   std::vector<std::pair<const std::string, Entry>*> order;
-  for (const std::string& line :
-       split(history.run({"ls-tree", "-r", "-z", "--full-tree", commit}), {"\0", 1})) {
-    const auto found = files_.find(line.substr(line.find('\t') + 1));
+  for (auto& [path, version] : git.all_files(commit)) {
+    const auto found = files_.find(path);
     if (found == files_.end()) continue;
-    const Strings fields = split(line, " \t");
-    found->second.mode = fields[0];
-    found->second.blob = fields[2];
-    if (fields[1] != "blob") continue;
-    blobs.push_back(fields[2]);
+    found->second.version = version;
+    if (version.is_submodule()) continue;
+    blobs.push_back(version.blob);
     order.push_back(&*found);
   }
   auto next = order.begin();
-  history.read_blobs(blobs, [&](const std::string& content) {
+  git.read_blobs(blobs, [&](const std::string& content) {
     auto& [path, entry] = **next++;
     entry.text = FileText(path, content);
   });
 }
 
-bool UpstreamFiles::is_one_place(const std::string& path, const DiffHunk& hunk,
-                                 const DiffHunk& other) const {
+bool UpstreamFiles::is_one_place(const std::string& path, const ComparedHunk& hunk,
+                                 const ComparedHunk& other) const {
   const FileText& theirs = text_of(path);
   if (!hunk.same_place(other) || theirs.is_elsewhere(hunk, other.scope)) return false;
   const bool leads = hunk.leading == other.leading;
   const bool trails = hunk.trailing == other.trailing;
   // No context, as at the start or the end of a file, tells too.
   const auto tells = [&](const std::string& line) {
-    return theirs.count({hunk.kind}, line, 2) < 2;
+    return theirs.count({{}, hunk.kind}, line, 2) < 2;
   };
   return (leads && tells(hunk.leading)) || (trails && tells(hunk.trailing)) ||
          (leads && trails && !theirs.has(hunk, hunk.before));
 }
 
-Presence UpstreamFiles::presence_of(const FileDiff& file, const DiffHunk& hunk) const {
-  const auto& [mode, blob, theirs] = files_.at(file.path);
-  if (hunk.kind == DiffHunk::Kind::mode)
+Presence UpstreamFiles::presence_of(const FileDiff& file, const ComparedHunk& hunk) const {
+  const auto& [version, theirs] = files_.at(file.path);
+  const auto& [mode, blob] = version;
+  if (hunk.kind == ComparedHunk::Kind::mode)
     return mode == hunk.added ? Presence::present : Presence::unknown;
   if (!hunk.new_mode.empty() && !mode.empty() && mode != hunk.new_mode) return Presence::unknown;
   if (blob == file.blob) return Presence::present;
-  if (hunk.kind == DiffHunk::Kind::whole_file) return Presence::unknown;
+  if (hunk.kind == ComparedHunk::Kind::whole_file) return Presence::unknown;
   // A new file that upstream has not.
   if (blob.empty()) return hunk.before.empty() ? Presence::absent : Presence::unknown;
   const bool has_before = theirs.has(hunk, hunk.before);

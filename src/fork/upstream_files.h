@@ -26,20 +26,20 @@ class FileText {
 
   // How many places have these lines, up to `most`. Those in another scope than the hunk's do not
   // count.
-  int count(const DiffHunk& hunk, const std::string& lines, int most = INT_MAX) const;
-  bool has(const DiffHunk& hunk, const std::string& lines) const {
+  int count(const ComparedHunk& hunk, const std::string& lines, int most = INT_MAX) const;
+  bool has(const ComparedHunk& hunk, const std::string& lines) const {
     return count(hunk, lines, 1) > 0;
   }
 
   // Whether they are the file's first lines, or its last.
-  bool has_at_edge(const DiffHunk& hunk, const std::string& lines, bool at_start) const;
+  bool has_at_edge(const ComparedHunk& hunk, const std::string& lines, bool at_start) const;
   // Whether a scope lacks a block of the hunk's that the file still has. A block that is gone may
   // only have been renamed.
-  bool is_elsewhere(const DiffHunk& hunk, const Strings& scope) const;
+  bool is_elsewhere(const ComparedHunk& hunk, const Strings& scope) const;
 
  private:
-  const std::string& form_for(const DiffHunk& hunk) const {
-    return hunk.kind == DiffHunk::Kind::spacing ? exact_ : plain_;
+  const std::string& form_for(const ComparedHunk& hunk) const {
+    return hunk.kind == ComparedHunk::Kind::spacing ? exact_ : plain_;
   }
   Strings scope_at(std::ptrdiff_t line, std::size_t indent) const;
 
@@ -50,17 +50,17 @@ class FileText {
 // What one commit of upstream has at some paths.
 class UpstreamFiles {
  public:
-  UpstreamFiles(const History& history, const std::string& commit,
-                const std::set<std::string>& paths);
+  UpstreamFiles(const Git& git, const std::string& commit, const std::set<std::string>& paths);
 
-  Presence presence_of(const FileDiff& file, const DiffHunk& hunk) const;
+  Presence presence_of(const FileDiff& file, const ComparedHunk& hunk) const;
   const FileText& text_of(const std::string& path) const { return files_.at(path).text; }
   // Whether two hunks share a context that fits no other place of the file.
-  bool is_one_place(const std::string& path, const DiffHunk& hunk, const DiffHunk& other) const;
+  bool is_one_place(const std::string& path, const ComparedHunk& hunk,
+                    const ComparedHunk& other) const;
 
  private:
   struct Entry {
-    std::string mode, blob;
+    FileVersion version;
     FileText text;
   };
 

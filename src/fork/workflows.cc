@@ -20,8 +20,8 @@ std::string branch_pattern(const std::string& branch) {
 
 void warn_of_what_will_not_run(const Fork& fork, const WorkflowRequest& request) {
   const ForkOptions& options = fork.options();
-  const Strings head = split(
-      fork.history().git().query({"ls-remote", "--symref", options.remote, "HEAD"}).out, " \t\n");
+  const Strings head =
+      split(fork.git().query({"ls-remote", "--symref", options.remote, "HEAD"}).out, " \t\n");
   if (head.size() > 1 && head[0] == "ref:" && head[1] != "refs/heads/" + options.trunk) {
     Console::warn(
         fmt::format("GitHub takes schedules and `pull_request_target` only from the default "
@@ -65,7 +65,7 @@ std::vector<fs::path> write_workflows(const Fork& fork, const WorkflowRequest& r
                       {"@BACKEND@", otherwise("JAXSTACK_BACKEND", request.backend)}};
   for (const auto& [mark, text] : values) filled[mark] = workflow_text(text);
   const fs::path folder =
-      fs::path(fork.history().line({"rev-parse", "--show-toplevel"})) / ".github/workflows";
+      fs::path(fork.git().line({"rev-parse", "--show-toplevel"})) / ".github/workflows";
   std::map<fs::path, std::string> files;
   for (const auto& [name, content] : embedded_folder("templates/workflows")) {
     std::string& text = files[folder / name];

@@ -7,7 +7,6 @@
 #include "install/requirements.h"
 #include "loop/prepare_prebuilt.h"
 #include "sources/checkouts.h"
-#include "sources/outside_checkouts.h"
 #include "tools/git.h"
 #include "wheel/installed.h"
 

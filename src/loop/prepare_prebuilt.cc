@@ -11,7 +11,6 @@
 #include "prebuilt/proof_choice.h"
 #include "prebuilt/published.h"
 #include "sources/checkouts.h"
-#include "sources/outside_checkouts.h"
 #include "sources/workspace_sources.h"
 #include "util/hash.h"
 #include "util/interrupt.h"

@@ -25,8 +25,7 @@ Strings unpublished_files(const Runner& runner, const Workspace& workspace, cons
   if (source.name != workspace.recipe.name &&
       commits[0] == pinned_commit(workspace, workspace.recipe.source(source.name)))
     return {};
-  const auto files = git.diff(commits.back().substr(1), "HEAD");
-  return files ? keys_of(*files) : Strings();
+  return paths_of(git.changes(commits.back().substr(1), "HEAD"));
 }
 
 std::set<std::string> edited_files(const Runner& runner, const Workspace& workspace,

@@ -47,12 +47,10 @@ class UpdatePlan {
     if (move.to.empty()) return {};
     std::vector<PinnedCheckout> all =
         submodules_of(runner_, workspace_, move.source, move.checkout);
-    if (all.empty()) return all;
-    const SubmoduleChanges changes =
-        Trees(runner_, move.checkout).submodule_changes(move.from, move.to);
     for (PinnedCheckout& each : all) {
-      const auto change = changes.find(relative_inside(each.path, move.checkout));
-      if (change != changes.end()) std::tie(each.earlier_pin, each.pin.commit) = change->second;
+      const auto change = move.submodules.find(relative_inside(each.path, move.checkout));
+      if (change != move.submodules.end())
+        std::tie(each.earlier_pin, each.pin.commit) = change->second;
     }
     std::erase_if(all, [](const PinnedCheckout& each) { return each.pin.commit.empty(); });
     return all;

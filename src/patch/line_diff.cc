@@ -41,8 +41,8 @@ std::size_t common_size(std::string_view left, std::string_view right, bool from
 
 Lines lines_between(std::string_view text, std::size_t start, std::size_t end) {
   Lines lines;
-  for (; start < end; start += lines.back().text.size())
-    lines.push_back({text.substr(start, next_line(text, start) - start)});
+  for (const std::string_view line : lines_of(text.substr(start, end - start)))
+    lines.push_back({line});
   return lines;
 }
 
@@ -162,8 +162,8 @@ class HunkWriter {
     for (std::size_t at = 0; at < skipped.size(); at = next_line(skipped, at)) ++skipped_;
   }
 
-  std::vector<UnifiedHunk> hunks() {
-    std::vector<UnifiedHunk> all;
+  std::vector<Hunk> hunks() {
+    std::vector<Hunk> all;
     while (old_ < before_.size() || new_ < after_.size()) {
       if (changes_within(0) || changes_within(1)) {
         all.push_back(hunk());
@@ -182,13 +182,14 @@ class HunkWriter {
            (new_ + kept < after_.size() && !after_[new_ + kept].is_kept);
   }
 
-  UnifiedHunk hunk() {
-    const std::size_t old_start = old_;
-    const std::size_t new_start = new_;
-    std::string text;
+  Hunk hunk() {
+    if (old_ < before_.size()) find_heading(before_[old_].text.data());
+    Hunk hunk = {skipped_ + old_, skipped_ + new_, {}, heading_};
     const auto put = [&](char sign, const Line& line) {
-      (text += sign) += line.text;
-      if (!line.text.ends_with('\n')) text += "\n\\ No newline at end of file\n";
+      const bool ends_line = line.text.ends_with('\n');
+      hunk.lines.push_back(
+          {sign, std::string(line.text.substr(0, line.text.size() - (ends_line ? 1 : 0))),
+           ends_line});
     };
     for (bool goes_on = true; goes_on;) {
       while (old_ < before_.size() && !before_[old_].is_kept) put('-', before_[old_++]);
@@ -198,15 +199,7 @@ class HunkWriter {
       ++new_;
       goes_on = changes_within(0) || changes_within(1);
     }
-    if (old_start < before_.size()) find_heading(before_[old_start].text.data());
-    return {
-        fmt::format("@@ -{} +{} @@{}", range(old_start, old_), range(new_start, new_), heading_),
-        std::move(text)};
-  }
-
-  std::string range(std::size_t start, std::size_t end) const {
-    if (end == start + 1) return std::to_string(skipped_ + end);
-    return fmt::format("{},{}", skipped_ + start + (end > start ? 1 : 0), end - start);
+    return hunk;
   }
 
   // git's default: the last line above that starts as a name does.
@@ -216,7 +209,7 @@ class HunkWriter {
     for (std::size_t at = 0; at < above.size(); at = next_line(above, at)) {
       if (std::isalpha(static_cast<unsigned char>(above[at])) != 0 ||
           contains("_$", {&above[at], 1}))
-        heading_ = " " + trim(above.substr(at, std::min(kLongest, next_line(above, at) - at)));
+        heading_ = trim(above.substr(at, std::min(kLongest, next_line(above, at) - at)));
     }
   }
 
@@ -230,7 +223,7 @@ class HunkWriter {
 
 }  // namespace
 
-std::vector<UnifiedHunk> diff_lines(std::string_view before, std::string_view after) {
+std::vector<Hunk> diff_lines(std::string_view before, std::string_view after) {
   if (before == after) return {};
   const std::size_t same = common_size(before, after, false);
   // From the line above the first that differs.

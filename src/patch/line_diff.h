@@ -1,19 +1,12 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
+#include "patch/patch_file.h"
 
 namespace jaxstack {
 
-// A hunk as `git diff --unified=1` prints it.
-struct UnifiedHunk {
-  std::string header;  // "@@ -1,3 +1,3 @@ def f():"
-  std::string text;
-};
-
-// What turns one text into the other. A change that could stand in several places takes the last.
+// What turns one text into the other, as `git diff --unified=1` has it. Only a line feed ends a
+// line. A change that could stand in several places takes the last.
 // Unlike git, it hashes no line unless much has changed, which is what makes a history quick.
-std::vector<UnifiedHunk> diff_lines(std::string_view before, std::string_view after);
+std::vector<Hunk> diff_lines(std::string_view before, std::string_view after);
 
 }  // namespace jaxstack

@@ -37,8 +37,8 @@ bool parse_range(const std::string& text, std::size_t& index, std::size_t& count
 
 class PatchParser {
  public:
-  PatchParser(std::string_view text, std::string file_name)
-      : lines_(lines_of(text)), file_name_(std::move(file_name)) {}
+  PatchParser(std::string_view text, std::string file_name, std::size_t strip)
+      : lines_(lines_of(text)), file_name_(std::move(file_name)), strip_(strip) {}
 
   Patch parse() {
     for (; at_ < lines_.size(); ++at_) {
@@ -80,12 +80,17 @@ class PatchParser {
     return join(parts, "/");
   }
 
+  std::string without_folders(std::string path) const {
+    for (std::size_t i = 0; i < strip_; ++i) path.erase(0, path.find('/') + 1);
+    return path;
+  }
+
   std::string stripped(std::string_view name) const {
     const std::string path = unquote(trim(name.substr(0, name.find('\t'))));
     if (path == "/dev/null") return "";
-    if (!contains(path, "/"))
+    if (strip_ > 0 && !contains(path, "/"))
       throw error(fmt::format("`{}` has no leading folder such as a/", path));
-    return checked(path.substr(path.find('/') + 1));
+    return checked(without_folders(path));
   }
 
   // The names here matter only where no `---` line follows, and then both are the same.
@@ -93,8 +98,9 @@ class PatchParser {
     FilePatch& file = patch_.files.emplace_back();
     in_git_header_ = true;
     const std::size_t middle = names.size() / 2;
-    if (names.size() > 6 && names[middle] == ' ' &&
-        names.substr(3, middle - 3) == names.substr(middle + 4)) {
+    if (names.size() > 2 && names[middle] == ' ' &&
+        without_folders(unquote(names.substr(0, middle))) ==
+            without_folders(unquote(names.substr(middle + 1)))) {
       file.old_path = file.new_path = stripped(names.substr(0, middle));
     }
   }
@@ -160,6 +166,7 @@ class PatchParser {
 
   std::vector<std::string_view> lines_;
   std::string file_name_;
+  std::size_t strip_;
   std::size_t at_ = 0;
   bool in_git_header_ = false;
   Patch patch_;
@@ -167,9 +174,26 @@ class PatchParser {
 
 }  // namespace
 
-Patch Patch::parse(std::string_view text, const std::string& file_name) {
-  text = without_bom(text);
-  return PatchParser(text, file_name).parse();
+Patch Patch::parse(std::string_view text, const std::string& file_name, std::size_t strip) {
+  return PatchParser(without_bom(text), file_name, strip).parse();
+}
+
+std::string Hunk::header() const {
+  const auto range = [&](std::size_t index, char omitted) {
+    const std::size_t count = lines.size() - static_cast<std::size_t>(std::ranges::count(
+                                                 lines, omitted, &HunkLine::kind));
+    return count == 1 ? std::to_string(index + 1)
+                      : fmt::format("{},{}", index + (count > 0 ? 1 : 0), count);
+  };
+  return fmt::format("@@ -{} +{} @@{}{}", range(old_index, '+'), range(new_index, '-'),
+                     heading.empty() ? "" : " ", heading);
+}
+
+std::string Hunk::text() const {
+  std::string text;
+  for (const HunkLine& line : lines)
+    text += line.kind + line.text + (line.ends_line ? "\n" : "\n\\ No newline at end of file\n");
+  return text;
 }
 
 Hunk Hunk::reversed() const {
@@ -196,6 +220,12 @@ Strings Patch::paths() const {
   std::sort(all.begin(), all.end());
   all.erase(std::unique(all.begin(), all.end()), all.end());
   return all;
+}
+
+std::string diff_prefix(char side, std::size_t strip) {
+  std::string prefix;
+  for (std::size_t i = 0; i < strip; ++i) prefix += {side, '/'};
+  return prefix;
 }
 
 std::vector<std::string_view> lines_of(std::string_view text) {

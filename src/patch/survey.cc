@@ -8,11 +8,9 @@
 namespace jaxstack {
 namespace {
 
-using SurveyParts = std::vector<PatchSurvey::Part>;
-
 // The changes to one file, under any of its names, make one part.
-SurveyParts split_by_file(const Patch& patch) {
-  SurveyParts parts;
+std::vector<PatchPart> split_by_file(const Patch& patch) {
+  std::vector<PatchPart> parts;
   for (const FilePatch& file : patch.files) {
     const auto same = std::find_if(parts.rbegin(), parts.rend(), [&](const auto& part) {
       const Strings paths = part.patch.paths();
@@ -43,21 +41,21 @@ bool take_out_patch(const Patch& patch, FileTree& tree, std::size_t fuzz,
   return true;
 }
 
-PatchSurvey::PatchSurvey(std::vector<Entry> entries, FileTree files,
+PatchSurvey::PatchSurvey(std::vector<ListedPatch> entries, FileTree files,
                          std::optional<FileTree> committed, std::size_t fuzz)
     : entries_(std::move(entries)),
       files_(std::move(files)),
       committed_(std::move(committed)),
       fuzz_(fuzz) {
-  for (Entry& entry : entries_) entry.parts = split_by_file(entry.patch);
+  for (ListedPatch& entry : entries_) entry.parts = split_by_file(entry.patch);
   if (committed_) find_in_history(*committed_);
   drop_renamed_copies();
   find_in_files(files_);
   with_missing_ = files_;
-  for (Entry& entry : entries_) judge(entry);
+  for (ListedPatch& entry : entries_) judge(entry);
 }
 
-bool PatchSurvey::take_out(const Part& part, FileTree& tree) const {
+bool PatchSurvey::take_out(const PatchPart& part, FileTree& tree) const {
   if (!committed_) return take_out_patch(part.patch, tree, fuzz_);
   const Committed committed = {*committed_, part.in_history};
   return take_out_patch(part.patch, tree, fuzz_, &committed);
@@ -87,7 +85,7 @@ std::vector<FileTree> PatchSurvey::find_in_files(FileTree tree) {
 // A rename that was cut short leaves both names. The old one counts as gone if reverting would
 // bring back exactly what it holds.
 void PatchSurvey::drop_renamed_copies() {
-  for (Entry& entry : entries_) {
+  for (ListedPatch& entry : entries_) {
     for (const FilePatch& file : entry.patch.files) {
       if (!file.renames || !files_.contains(file.old_path)) continue;
       FileTree without = files_;
@@ -103,10 +101,11 @@ void PatchSurvey::drop_renamed_copies() {
   }
 }
 
-void PatchSurvey::judge(Entry& entry) {
+void PatchSurvey::judge(ListedPatch& entry) {
+  if (entry.state != PatchState::missing) return;
   Patch absent;
   bool is_begun = entry.is_partial;  // Some of it is there, uncommitted.
-  for (const Part& part : entry.parts) {
+  for (const PatchPart& part : entry.parts) {
     is_begun = is_begun || (part.present && !part.in_history);
     if (!part.present)
       absent.files.insert(absent.files.end(), part.patch.files.begin(), part.patch.files.end());

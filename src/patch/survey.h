@@ -7,11 +7,30 @@
 #include <vector>
 
 #include "patch/apply.h"
+#include "util/file.h"
 
 namespace jaxstack {
 
 // How a patch stands in a checkout; docs/patches.md describes each.
 enum class PatchState : std::uint8_t { applied, in_history, missing, conflicting, skipped };
+
+// One file's share of a patch.
+struct PatchPart {
+  Patch patch;
+  bool in_history = false;
+  bool present = false;
+};
+
+// A patch of a series, and what is known of it.
+struct ListedPatch {
+  std::string name;  // Of its file.
+  Patch patch = {};
+  fs::path file = {};
+  PatchState state = PatchState::missing;
+  std::string conflict = {};  // Where it does not apply, or why it cannot be read.
+  bool is_partial = false;    // It is missing, but some files have it.
+  std::vector<PatchPart> parts = {};
+};
 
 // Whether the files contain the patch. If so, it is taken out of them.
 bool take_out_patch(const Patch& patch, FileTree& tree, std::size_t fuzz,
@@ -21,28 +40,12 @@ bool take_out_patch(const Patch& patch, FileTree& tree, std::size_t fuzz,
 // `apply` or `revert` has left, either one can go on from there.
 class PatchSurvey {
  public:
-  // One file's share of a patch.
-  struct Part {
-    Patch patch;
-    bool in_history = false;
-    bool present = false;
-  };
-  // What was found of one patch.
-  struct Entry {
-    std::string name;
-    Patch patch;
-    PatchState state = PatchState::missing;
-    std::string conflict = {};  // Where it does not apply.
-    bool is_partial = false;    // It is missing, but some files have it.
-    std::vector<Part> parts = {};
-  };
-
   PatchSurvey() = default;
-  // The entries need a name and a patch. `committed` is the same files as their commit has them.
-  PatchSurvey(std::vector<Entry> entries, FileTree files, std::optional<FileTree> committed,
+  // Judges the entries that are `missing`. `committed` is the same files as their commit has them.
+  PatchSurvey(std::vector<ListedPatch> entries, FileTree files, std::optional<FileTree> committed,
               std::size_t fuzz);
 
-  const std::vector<Entry>& entries() const { return entries_; }
+  const std::vector<ListedPatch>& entries() const { return entries_; }
   // The files with the missing patches put in.
   const FileTree& with_missing() const { return with_missing_; }
   // The files with the applied and partial patches taken out. Throws if one cannot be.
@@ -52,10 +55,10 @@ class PatchSurvey {
   void find_in_history(FileTree committed);
   std::vector<FileTree> find_in_files(FileTree tree);
   void drop_renamed_copies();
-  void judge(Entry& entry);
-  bool take_out(const Part& part, FileTree& tree) const;
+  void judge(ListedPatch& entry);
+  bool take_out(const PatchPart& part, FileTree& tree) const;
 
-  std::vector<Entry> entries_;
+  std::vector<ListedPatch> entries_;
   FileTree files_;
   std::optional<FileTree> committed_;
   std::size_t fuzz_ = 0;

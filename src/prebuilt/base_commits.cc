@@ -1,12 +1,11 @@
 #include "prebuilt/base_commits.h"
 
+#include "sources/checkout_files.h"
 #include "sources/checkouts.h"
-#include "sources/patched_files.h"
 #include "sources/stack_clone.h"
 #include "sources/workspace_sources.h"
 #include "tools/clone.h"
 #include "update/patch_swap.h"
-#include "update/trees.h"
 #include "util/hash.h"
 
 namespace jaxstack {
@@ -67,16 +66,15 @@ Strings urls_of_stack(const Recipe& recipe) {
 // What a name stood for when the workspace first used it. Any other name's meaning is forgotten.
 std::string fixed_commit(const Runner& runner, const Workspace& workspace,
                          const std::string& name) {
-  const History history(runner, workspace.root);
-  const std::string refs =
-      kNamedBaseRefs + sha256(history.line({"rev-parse", "--show-prefix"})).substr(0, 12) + "/";
+  const Git git(runner, workspace.root);
+  const std::string refs = kNamedBaseRefs + sha256(git.prefix()).substr(0, 12) + "/";
   const std::string ref = refs + sha256(name).substr(0, 12);
-  if (std::string fixed = history.git().resolve(ref); !fixed.empty()) return fixed;
+  if (std::string fixed = git.resolve(ref); !fixed.empty()) return fixed;
   std::string commit = fetch_commit(runner, workspace.recipe.name, workspace.root, name,
                                     urls_of_stack(workspace.recipe));
-  for (const std::string& other : history.lines({"for-each-ref", "--format=%(refname)", refs}))
-    history.run({"update-ref", "-d", other});
-  history.run({"update-ref", ref, commit});
+  for (const std::string& other : git.lines({"for-each-ref", "--format=%(refname)", refs}))
+    git.output({"update-ref", "-d", other});
+  git.output({"update-ref", ref, commit});
   if (!commit.starts_with(lower(name)))
     runner.console().note(fmt::format("`prebuilt.commit` is {}, which from now on means {}", name,
                                       short_commit(commit)));
@@ -93,9 +91,8 @@ struct BaseLead {
 // The same commit each time.
 std::string with_carried_patches(const Runner& runner, const Source& source, const PatchedPin& pin,
                                  const std::string& upstream) {
-  const Trees trees(runner, source.path);
-  const History& history = trees.history();
-  const FileTree before = read_committed_files(history.git(), upstream, patched_paths({pin}));
+  const Git git(runner, source.path);
+  const FileTree before = read_committed_files(git, upstream, patched_paths({pin}));
   const Repatched after = put_patches_on(pin, before, before);
   if (!after.conflicting.empty()) {
     Console::warn(fmt::format("the base of {} lacks patches that do not apply to it: {}",
@@ -103,16 +100,10 @@ std::string with_carried_patches(const Runner& runner, const Source& source, con
                   "edits of the files that they change may be refused");
   }
   if (after.files == before) return upstream;
-  const std::string date = "@" + history.line({"log", "-1", "--format=%ct", upstream}) + " +0000";
-  Variables identity;
-  for (const std::string role : {"GIT_AUTHOR_", "GIT_COMMITTER_"})
-    identity.insert(
-        {{role + "NAME", "jaxstack"}, {role + "EMAIL", "jaxstack@invalid"}, {role + "DATE", date}});
-  return trim(history.run(
-      {"commit-tree", "--no-gpg-sign", "-p", upstream,
-       trees.with_change(upstream, before, after.files)},
+  return git.stand_in(
+      tree_with_change(git, upstream, before, after.files), {upstream},
       "Apply the patches that the published wheels have\n\n" + join(after.names, "\n") + "\n",
-      identity));
+      git.line({"log", "-1", "--format=%ct", upstream}));
 }
 
 class BaseFinder {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "util/file.h"
-#include "util/text.h"
+#include "patch/apply.h"
+#include "tools/git.h"
 
 namespace jaxstack {
 
@@ -22,5 +22,29 @@ void remove_checkout_file(const fs::path& checkout, const std::string& path);
 
 // Renames `staged` to that path. Empty folders give way to it.
 void place_checkout_file(const fs::path& checkout, const std::string& path, const fs::path& staged);
+
+// Those of the paths that are files of the checkout. Throws if one lies behind a symbolic link.
+FileTree read_patched_files(const fs::path& checkout, const Strings& paths);
+
+// The same for a commit or a tree.
+FileTree read_committed_files(const Git& git, const std::string& tree, const Strings& paths);
+
+// Makes the tree that is `tree` with the change from `before` to `after`.
+std::string tree_with_change(const Git& git, const std::string& tree, const FileTree& before,
+                             const FileTree& after);
+
+// Turns the checkout's files from `present` into `wanted`, each in one step and removals last, so
+// that a kill loses nothing. On a failure, puts back those already written. Where no order is safe,
+// because a file and a folder trade places or `reuses_names` after a rename, it keeps a journal.
+void write_patched_files(const Runner& runner, const fs::path& checkout, const FileTree& present,
+                         const FileTree& wanted, bool reuses_names = false);
+
+// Whether a killed `write_patched_files` has left a journal.
+bool has_unfinished_patching(const fs::path& checkout);
+// Finishes that write, if there is one. The caller holds the workspace's lock.
+void finish_patching(const Runner& runner, const fs::path& checkout);
+
+// Removes what a killed `write_patched_files` had staged for these paths.
+void remove_staged_files(const Runner& runner, const fs::path& checkout, const Strings& paths);
 
 }  // namespace jaxstack

@@ -19,4 +19,10 @@ struct CloneStart {
 void ensure_checkouts(const Runner& runner, const Workspace& workspace, bool again = false,
                       const std::map<std::string, CloneStart>& starts = {});
 
+// Notes in the user's cache that the workspace builds from its checkouts that lie outside it.
+void remember_outside_checkouts(const Runner& runner, const Workspace& workspace);
+
+// The workspace around the folder, or else the one that last built from the checkout around it.
+Workspace find_workspace_of_checkout(const fs::path& folder, const SettingValues& flags);
+
 }  // namespace jaxstack

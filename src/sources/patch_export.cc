@@ -2,7 +2,7 @@
 
 #include <cctype>
 
-#include "sources/patch_strip.h"
+#include "sources/checkout_files.h"
 #include "sources/pin_file.h"
 #include "sources/pin_override.h"
 #include "tools/git.h"
@@ -16,7 +16,7 @@ std::string find_base(const Git& git, const std::string& since, const std::strin
   if (base.empty()) {
     Strings arguments = {"rev-list", "--first-parent", "HEAD", "--not", "--remotes", "--tags"};
     if (!git.resolve(pinned).empty()) arguments.push_back(pinned);
-    const Strings local = split(git.output(arguments), "\n");
+    const Strings local = git.lines(arguments);
     if (local.empty()) {
       throw Error("there are no local commits to export",
                   "commit your change, or name a base with --since");
@@ -77,35 +77,6 @@ std::optional<FileTree> committed_patches(const PatchSeries& series, const FileT
   return tree;
 }
 
-// The diff from `base`, with these files changed, to HEAD. The user's index is not touched.
-std::string diff_to_head(const Runner& runner, const Git& git, const fs::path& scratch,
-                         const std::string& base, const FileTree& before, const FileTree& after,
-                         std::size_t strip) {
-  const auto with_index = [&](const Strings& arguments) {
-    Command command = git.command(arguments);
-    command.env["GIT_INDEX_FILE"] = scratch / "index";
-    return runner.query_or_throw(command, "git cannot make the diff");
-  };
-  fs::create_directories(scratch);
-  with_index({"read-tree", base});
-  for (const std::string& path : differing_keys(before, after)) {
-    if (!after.contains(path)) {
-      with_index({"update-index", "--force-remove", "--", path});
-      continue;
-    }
-    write_file(scratch / "blob", after.at(path).text);
-    const std::string id =
-        trim(git.output({"hash-object", "-w", "--no-filters", scratch / "blob"}));
-    with_index({"update-index", "--add", "--cacheinfo",
-                after.at(path).executable ? "100755" : "100644", id, path});
-  }
-  const std::string tree = trim(with_index({"write-tree", "--missing-ok"}));
-  fs::remove_all(scratch);
-  return git.output({"diff-tree", "--patch", "--no-renames", "--relative",
-                     "--src-prefix=" + diff_prefix('a', strip),
-                     "--dst-prefix=" + diff_prefix('b', strip), tree, "HEAD"});
-}
-
 // Beside a rule. An override's go with its other patches, or where the rule's went.
 fs::path folder_for_patches(const Workspace& workspace, const SourceRecipe& source,
                             const Pin& pin) {
@@ -146,8 +117,7 @@ fs::path export_patch(const Runner& runner, const Workspace& workspace, const Pa
       pin->module.empty() ? std::nullopt : ModuleOverride::find(read_file(list), list, pin->module);
   const std::size_t strip = module_override ? module_override->new_patch_strip() : pin->patch_strip;
   const std::string base = find_base(git, since, pinned);
-  const Strings subjects =
-      split(git.output({"log", "--reverse", "--format=%s", base + "..HEAD"}), "\n");
+  const Strings subjects = git.lines({"log", "--reverse", "--format=%s", base + "..HEAD"});
   const fs::path folder = folder_for_patches(workspace, source, *pin);
   fs::path file = new_file(folder, name.empty() && !subjects.empty() ? subjects.back() : name);
   if (runner.skips(fmt::format("write {} and list it in {}", file.string(), list.string())))
@@ -155,8 +125,10 @@ fs::path export_patch(const Runner& runner, const Workspace& workspace, const Pa
 
   const FileTree at_base = series.files_at(base);
   const std::optional<FileTree> carried = committed_patches(series, at_base);
-  const std::string diff = diff_to_head(runner, git, workspace.state() / "export", base, at_base,
-                                        carried.value_or(at_base), strip);
+  const std::string diff = git.output(
+      {"diff-tree", "--patch", "--no-renames", "--relative",
+       "--src-prefix=" + diff_prefix('a', strip), "--dst-prefix=" + diff_prefix('b', strip),
+       tree_with_change(git, base, at_base, carried.value_or(at_base)), "HEAD"});
   if (diff.empty()) {
     throw Error("the local commits change nothing that the listed patches do not",
                 "commit your change first");
@@ -164,7 +136,7 @@ fs::path export_patch(const Runner& runner, const Workspace& workspace, const Pa
   std::string text;
   for (const std::string& subject : subjects) text += "Subject: " + subject + "\n";
   text += "\n" + diff;
-  const Patch patch = parse_patch(text, "the diff", strip);
+  const Patch patch = Patch::parse(text, "the diff", strip);
 
   // Bazel will apply it to the pinned commit, after all the others.
   if (!git.resolve(pinned).empty()) {

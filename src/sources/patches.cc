@@ -2,8 +2,7 @@
 
 #include <array>
 
-#include "sources/patch_strip.h"
-#include "sources/patched_files.h"
+#include "sources/checkout_files.h"
 #include "tools/git.h"
 
 namespace jaxstack {
@@ -20,15 +19,15 @@ std::vector<ListedPatch> read_listed_patches(const Workspace& workspace, const S
   // The list stands in for the patches that it hides.
   if (!pin.unreadable_patches.empty()) pin.patches = {pin.patch_list};
   for (const fs::path& file : pin.patches) {
-    ListedPatch& listed = patches.emplace_back(ListedPatch{file.filename(), file});
+    ListedPatch& listed = patches.emplace_back(ListedPatch{file.filename(), {}, file});
     if (matches_any(workspace.settings.sources.at(source.name).skip_patches, listed.name)) {
       listed.state = PatchState::skipped;
       continue;
     }
     try {
       if (!pin.unreadable_patches.empty()) throw Error(pin.unreadable_patches);
-      listed.patch = parse_patch(read ? read(file).value_or("") : read_file(file, kMaxPatchBytes),
-                                 file, pin.patch_strip);
+      listed.patch = Patch::parse(read ? read(file).value_or("") : read_file(file, kMaxPatchBytes),
+                                  file, pin.patch_strip);
     } catch (const Error& error) {
       // Bazel would not read it under an override, so it must not stop a build.
       listed.state = PatchState::conflicting;
@@ -48,7 +47,17 @@ PatchSeries::PatchSeries(const Runner& runner, const Workspace& workspace,
       !matches_any(workspace.settings.sources.at(source.name).skip_patches, "patch_cmds");
   patches_ = read_listed_patches(workspace, source, pin);
   files_ = read_patched_files(checkout_, paths());
-  classify();
+  std::optional<FileTree> committed;
+  if (!paths().empty() && Git(runner, checkout_).tracks_folder()) committed = files_at("HEAD");
+  survey_ = PatchSurvey(std::move(patches_), files_, std::move(committed), fuzz_);
+  patches_ = survey_.entries();
+  // Half way through a journal, the files fit no state.
+  if (!has_unfinished_patching(checkout_)) return;
+  for (ListedPatch& listed : patches_) {
+    if (listed.state != PatchState::conflicting || listed.patch.files.empty()) continue;
+    listed.state = PatchState::missing;
+    listed.conflict.clear();
+  }
 }
 
 std::vector<PatchSeries> PatchSeries::of(const Runner& runner, const Workspace& workspace,
@@ -97,29 +106,6 @@ std::vector<bool> PatchSeries::present_in(FileTree tree) const {
     present[i] = take_out_patch(patches_[i].patch, tree, fuzz_);
   }
   return present;
-}
-
-void PatchSeries::classify() {
-  std::vector<PatchSurvey::Entry> entries;
-  for (const ListedPatch& listed : patches_) {
-    if (listed.state == PatchState::missing) entries.push_back({listed.name, listed.patch});
-  }
-  std::optional<FileTree> committed;
-  if (!entries.empty() && Git(*runner_, checkout_).tracks_folder()) committed = files_at("HEAD");
-  survey_ = PatchSurvey(std::move(entries), files_, std::move(committed), fuzz_);
-  auto entry = survey_.entries().begin();
-  for (ListedPatch& listed : patches_) {
-    if (listed.state != PatchState::missing) continue;
-    listed.state = entry->state;
-    listed.conflict = entry->conflict;
-    listed.is_partial = entry->is_partial;
-    // Half way through a journal, the files fit no state.
-    if (listed.state == PatchState::conflicting && has_unfinished_patching(checkout_)) {
-      listed.state = PatchState::missing;
-      listed.conflict.clear();
-    }
-    ++entry;
-  }
 }
 
 // Whether a file that is renamed may be overwritten before it has its new name.

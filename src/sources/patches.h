@@ -12,15 +12,6 @@ namespace jaxstack {
 // As `patches status` prints it.
 std::string_view name_of(PatchState state);
 
-struct ListedPatch {
-  std::string name;  // Of its file.
-  fs::path file;
-  Patch patch = {};
-  PatchState state = PatchState::missing;
-  std::string conflict = {};
-  bool is_partial = false;  // It is missing, but some files have it.
-};
-
 // The pin's patches: each `missing`, or else `skipped`, or `conflicting` if it cannot be read.
 std::vector<ListedPatch> read_listed_patches(const Workspace& workspace, const SourceRecipe& source,
                                              Pin pin, const FileReader& read = {});
@@ -58,7 +49,6 @@ class PatchSeries {
 
  private:
   Strings paths() const;
-  void classify();
   bool reuses_names(const FileTree& wanted) const;
 
   const Runner* runner_;

@@ -118,6 +118,16 @@ std::optional<Pin> pin_of_rule(const Workspace& workspace, const SourceRecipe& s
 
 }  // namespace
 
+FileReader reader_of_commit(const Git& git, const fs::path& root, const std::string& commit) {
+  return [git, root, commit](const fs::path& path) -> std::optional<std::string> {
+    const std::string below = relative_inside(path, root);
+    if (below.starts_with('/') || path.filename() == ".bazelrc.user")
+      return read_file_if_present(path);
+    const Outcome outcome = git.query({"cat-file", "blob", commit + ":./" + below});
+    return outcome.ok() ? std::optional(outcome.out) : std::nullopt;
+  };
+}
+
 std::optional<Pin> live_pin(const Workspace& workspace, const SourceRecipe& source,
                             const FileReader& read) {
   const std::optional<ModuleDeclaration> declaration = live_module(workspace, source, read);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tools/bazelrc.h"
+#include "tools/git.h"
 #include "workspace/workspace.h"
 
 namespace jaxstack {
@@ -28,6 +29,10 @@ struct Pin {
   // The lines of a hunk's context that may differ.
   std::size_t fuzz() const { return uses_gnu_patch ? 2 : 0; }
 };
+
+// Reads the workspace's files as a commit has them, but the user's own rc files as they are now.
+// `git` is at its root.
+FileReader reader_of_commit(const Git& git, const fs::path& root, const std::string& commit);
 
 // The pin that Bazel follows, given the rc files and the recipe's and the user's options.
 std::optional<Pin> live_pin(const Workspace& workspace, const SourceRecipe& source,

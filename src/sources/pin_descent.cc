@@ -11,10 +11,7 @@ std::string earlier_pin_lines(const Runner& runner, const Workspace& workspace, 
   Strings arguments = {"--literal-pathspecs", "grep", "-h", "--no-color", "-E", "[0-9a-f]{12}"};
   append(arguments, visited);
   append(arguments, {"--", relative_inside(pin.file, workspace.root)});
-  Command search = stack.command(arguments);
-  // Without this, git would ask the server of a blobless clone for a file that it lacks.
-  search.env["GIT_ALLOW_PROTOCOL"] = "none";
-  return runner.query(search).out;
+  return stack.query_offline(arguments).out;
 }
 
 // `ahead` has the parents of each commit that the pin lacks. Whatever lies on top of a commit of

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "sources/starlark_calls.h"
+#include "sources/starlark_file.h"
 #include "tools/bazelrc.h"
 
 namespace jaxstack {

@@ -132,10 +132,15 @@ std::optional<EntryChanges> changed_entries(const Runner& runner, const Source& 
     }
   }
   if (before.commit != after.commit) {
-    const auto committed = Git(runner, source.path).diff(before.commit, after.commit);
-    if (!committed) return std::nullopt;
-    for (const auto& [path, pair] : *committed) {
-      if (!matches_any(source.ignore, path)) entries[storable_name(path)] = pair;
+    try {
+      for (const auto& [path, from, to] :
+           Git(runner, source.path).changes(before.commit, after.commit)) {
+        if (!matches_any(source.ignore, path))
+          entries[storable_name(path)] = {from.entry(), to.entry()};
+      }
+    } catch (const Error& error) {
+      if (error.status() == Exit::interrupted) throw;
+      return std::nullopt;
     }
   }
   for (const auto& [path, change] : before.changes) entries[path].first = change.present;

@@ -181,7 +181,6 @@ Touched find_touched(const Runner& runner, const std::vector<Source>& sources, s
   for (std::future<Touched>& walk : walks) {
     const Touched one = walk.get();
     all.files.insert(all.files.end(), one.files.begin(), one.files.end());
-
     all.has_folders = all.has_folders || one.has_folders;
   }
   return all;

@@ -147,8 +147,8 @@ void clone_all(const Runner& runner, const std::vector<CloneRequest>& requests) 
 std::string fetch_commit(const Runner& runner, const std::string& name, const fs::path& checkout,
                          const std::string& commit, const Strings& urls) {
   const Git git(runner, checkout);
-  if (git.is_ancestor(commit, commit)) return git.resolve(commit);
-  Strings remotes = split(git.output({"remote"}), "\n");
+  if (std::string id = git.resolve(commit); !id.empty()) return id;
+  Strings remotes = git.lines({"remote"});
   for (const std::string& url : urls) {
     if (!url.empty() && !contains(remotes, url)) remotes.push_back(url);
   }

@@ -5,8 +5,6 @@
 namespace jaxstack {
 namespace {
 
-constexpr std::string_view kNul("\0", 1);
-
 GitEntry git_entry(const std::string& mode, const std::string& id) {
   return mode == "000000" ? "" : mode + " " + id;
 }
@@ -16,6 +14,12 @@ std::string after_fields(const std::string& line, int fields) {
   std::size_t at = 0;
   for (int i = 0; i < fields; ++i) at = line.find(' ', at) + 1;
   return line.substr(at);
+}
+
+// By an index's time, git knows which of its entries it cannot trust.
+void copy_index(const fs::path& from, const fs::path& to) {
+  fs::copy_file(from, to, fs::copy_options::overwrite_existing);
+  fs::last_write_time(to, fs::last_write_time(from));
 }
 
 }  // namespace
@@ -33,40 +37,56 @@ Command Git::command(const Strings& arguments) const {
   return result;
 }
 
-std::string Git::output(const Strings& arguments) const {
-  return runner_.query_or_throw(command(arguments), "git cannot read " + directory_.string(),
-                                "mend what git reports");
+Git Git::for_planning() const {
+  Git git = *this;
+  if (!runner_.dry_run()) return git;
+  git.objects_ = std::make_shared<ScratchFolder>();
+  const fs::path own = fs::absolute(directory_ / line({"rev-parse", "--git-path", "objects"}));
+  write_file(git.objects_->path() / "info/alternates", own.string() + "\n");
+  return git;
 }
 
-std::string Git::resolve(const std::string& name) const {
-  if (name.empty()) return "";
-  Command lookup =
-      command({"rev-parse", "--quiet", "--verify", "--end-of-options", name + "^{commit}"});
-  // A blobless clone would otherwise ask its server.
-  lookup.env["GIT_NO_LAZY_FETCH"] = "1";
-  const Outcome outcome = runner_.query(lookup);
-  return outcome.ok() ? trim(outcome.out) : "";
+Git Git::in(fs::path directory) const {
+  Git git = *this;
+  git.directory_ = std::move(directory);
+  return git;
 }
 
-bool Git::is_ancestor(const std::string& ancestor, const std::string& commit) const {
-  // With --missing, no version of git asks the server of a blobless clone.
-  const Outcome outcome = query({"rev-list", "--missing=allow-any", "--max-count=1",
-                                 "--end-of-options", ancestor + "^{commit}", "^" + commit, "--"});
-  return outcome.ok() && outcome.out.empty();
+Command Git::query_command(const Strings& arguments, const Variables& env) const {
+  Command result = command(arguments);
+  if (objects_) result.env["GIT_OBJECT_DIRECTORY"] = objects_->path();
+  for (const auto& [name, value] : env) result.env[name] = value;
+  return result;
 }
 
-std::map<std::string, GitEntry> Git::entries(const std::string& commit,
-                                             const Strings& paths) const {
-  std::map<std::string, GitEntry> found;
-  if (paths.empty()) return found;
-  Strings arguments = {"--literal-pathspecs", "ls-tree", "-z", commit, "--"};
-  append(arguments, paths);
-  for (const std::string& line : split(query(arguments).out, kNul)) {
-    const Strings fields = split(line, " \t");
-    if (fields.at(1) == "blob")
-      found[line.substr(line.find('\t') + 1)] = git_entry(fields[0], fields.at(2));
-  }
-  return found;
+Outcome Git::query(const Strings& arguments, const Variables& env) const {
+  return runner_.query(query_command(arguments, env));
+}
+
+Outcome Git::query_offline(const Strings& arguments) const {
+  // Not every git knows the first.
+  return query(arguments, {{"GIT_NO_LAZY_FETCH", "1"}, {"GIT_ALLOW_PROTOCOL", "none"}});
+}
+
+std::string Git::output(const Strings& arguments, const std::string& input, const Variables& env,
+                        const LineHandler& on_out) const {
+  // The user's settings must not change what is parsed here.
+  Strings all = {"-c", "core.quotePath=false",
+                 "-c", "log.showSignature=false",
+                 "-c", "color.ui=never",
+                 "-c", "i18n.logOutputEncoding=UTF-8",
+                 "-c", "i18n.commitEncoding=UTF-8",
+                 "-c", "maintenance.auto=false"};
+  append(all, arguments);
+  Command command = query_command(all, env);
+  std::optional<ScratchFolder> scratch;
+  if (!input.empty()) write_file(command.in = scratch.emplace().path() / "input", input);
+  const std::string& verb = *std::ranges::find_if(arguments, [](const std::string& word) {
+    return !word.starts_with('-') && !contains(word, "=");
+  });
+  return runner_.query_or_throw(command,
+                                fmt::format("git {} failed in {}", verb, directory_.string()),
+                                "mend what git reports, then run the command again", on_out);
 }
 
 std::string Git::blob(const GitEntry& entry) const {
@@ -79,7 +99,7 @@ void Git::exclude(const fs::path& path) const {
       query({"check-ignore", "--quiet", "--no-index", "--", below}).status != 1) {
     return;
   }
-  const fs::path file = directory_ / trim(output({"rev-parse", "--git-path", "info/exclude"}));
+  const fs::path file = directory_ / line({"rev-parse", "--git-path", "info/exclude"});
   const std::string before = read_file_if_present(file).value_or("");
   runner_.perform([&] {
     write_user_file(
@@ -102,7 +122,7 @@ bool Git::tracks_folder() const {
 
 std::map<std::string, GitEntry> Git::unwatched_entries() const {
   std::map<std::string, GitEntry> found;
-  for (const std::string& line : split(output({"ls-files", "-v", "--stage", "-z"}), kNul)) {
+  for (const std::string& line : records({"ls-files", "-v", "--stage", "-z"})) {
     if (line.starts_with("H 1") && !line.starts_with("H 160000")) continue;
     const Strings fields = split(line, " \t");
     found[line.substr(line.find('\t') + 1)] = git_entry(fields.at(1), fields.at(2));
@@ -134,7 +154,7 @@ GitStatus Git::status() const {
   if (prefix > 0) append(arguments, {"--", "."});
 
   GitStatus status;
-  for (const std::string& line : split(output(arguments), kNul)) {
+  for (const std::string& line : records(arguments)) {
     const Strings fields = split(line, " ");
     if (line.starts_with("# branch.oid ") && fields[2] != "(initial)") status.commit = fields[2];
     if (line.starts_with("# branch.head ") && fields[2] != "(detached)") status.branch = fields[2];
@@ -150,21 +170,6 @@ GitStatus Git::status() const {
   return status;
 }
 
-std::optional<std::map<std::string, std::pair<GitEntry, GitEntry>>> Git::diff(
-    const std::string& before, const std::string& after) const {
-  const Outcome outcome = query(
-      {"diff-tree", "-r", "-z", "--no-renames", "--relative", "--end-of-options", before, after});
-  if (!outcome.ok()) return std::nullopt;
-  std::map<std::string, std::pair<GitEntry, GitEntry>> files;
-  const Strings records = split(outcome.out, kNul);
-  for (std::size_t i = 0; i + 1 < records.size(); i += 2) {
-    const Strings fields = split(records[i], ": ");
-    files[records[i + 1]] = {git_entry(fields.at(0), fields.at(2)),
-                             git_entry(fields.at(1), fields.at(3))};
-  }
-  return files;
-}
-
 void Git::init_and_commit(const std::string& message) const {
   const std::string failure = "git could not create the repository";
   runner_.run_or_throw(command({"init", "--quiet"}), failure);
@@ -175,6 +180,42 @@ void Git::init_and_commit(const std::string& message) const {
                   {"-c", "user.name=jaxstack", "-c", "user.email=jaxstack@invalid"});
   }
   runner_.run_or_throw(command(commit), failure);
+}
+
+ScratchIndex::ScratchIndex(Git git, const std::string& tree) : git_(std::move(git)) {
+  run({"read-tree", "--no-sparse-checkout", tree});
+}
+
+ScratchIndex::ScratchIndex(Git git) : git_(std::move(git)) {
+  copy_index(git_.index_file(), file());
+}
+
+std::string ScratchIndex::run(const Strings& arguments, const Strings& records) const {
+  std::string input;
+  for (const std::string& record : records) (input += record) += '\0';
+  return git_.output(arguments, input, {{"GIT_INDEX_FILE", file()}});
+}
+
+void ScratchIndex::set(const FileVersions& files) const {
+  Strings removed;
+  Strings entries;
+  std::optional<std::string> prefix;  // --index-info takes paths from the top.
+  for (const auto& [path, version] : files) {
+    if (version.mode.empty()) {
+      removed.push_back(path);
+      continue;
+    }
+    if (!prefix) prefix = git_.prefix();
+    entries.push_back(fmt::format("{}\t{}{}", version.entry(), *prefix, path));
+  }
+  if (!removed.empty()) run({"update-index", "--force-remove", "-z", "--stdin"}, removed);
+  if (!entries.empty()) run({"update-index", "-z", "--index-info"}, entries);
+}
+
+void ScratchIndex::replace_the_users() const {
+  const std::string index = git_.index_file();
+  copy_index(file(), index + ".jaxstack");
+  fs::rename(index + ".jaxstack", index);
 }
 
 }  // namespace jaxstack

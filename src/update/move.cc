@@ -21,11 +21,16 @@ fs::path move_note_path(const Workspace& workspace, const std::string& source) {
   return workspace.state() / "updating" / (source + ".json");
 }
 
-// The files that are still as before. Throws if one is neither so nor finished.
-Strings files_to_replace(const Trees& trees, const CheckoutMove& move) {
-  const std::string now = trees.with_disk(move.before, trees.differences(move.before, move.after));
-  const Strings changed = trees.differences(move.before, now);
-  Strings pending = trees.differences(now, move.after);
+Strings written_paths(ChangedFiles changes) {
+  std::erase_if(changes, [](const ChangedFile& change) { return change.after.blob.empty(); });
+  return paths_of(changes);
+}
+
+// Those of the move's paths that are still as before. Throws if one is neither so nor finished.
+Strings files_to_replace(const Git& git, const CheckoutMove& move, const Strings& paths) {
+  const std::string now = tree_from_disk(git, move.checkout, move.before, paths);
+  const Strings changed = paths_of(file_changes(git, move.before, now));
+  Strings pending = paths_of(file_changes(git, now, move.after));
   Strings edited;
   const std::set<std::string> known(changed.begin(), changed.end());
   std::copy_if(pending.begin(), pending.end(), std::back_inserter(edited),
@@ -39,15 +44,19 @@ Strings files_to_replace(const Trees& trees, const CheckoutMove& move) {
       "move those files out of the checkout, and run `jaxstack update` again");
 }
 
-void replace_files(const Trees& trees, const CheckoutMove& move) {
+void replace_files(const Git& git, const CheckoutMove& move) {
   const fs::path staged = move.checkout / kStagedFolder;
   fs::remove_all(staged);
   make_ignored_folder(staged);
-  const Strings listed = trees.written_paths(move.before, move.after);
-  trees.check_out(move.after, listed, staged / "files");
+  const ChangedFiles changes = file_changes(git, move.before, move.after);
+  const Strings listed = written_paths(changes);
+  ScratchIndex(git, move.after)
+      .run({"checkout-index", "--force", "--prefix=" + (staged / "files/").string(), "-z",
+            "--stdin"},
+           listed);
   const std::set<std::string> kept(listed.begin(), listed.end());
-  Strings pending = files_to_replace(trees, move);
-  if (const Strings obstacles = obstacles_to(trees, move); !obstacles.empty()) {
+  Strings pending = files_to_replace(git, move, paths_of(changes));
+  if (const Strings obstacles = obstacles_to(git, move); !obstacles.empty()) {
     throw Error(fmt::format("{} has got files in the way since its update began: {}", move.source,
                             summarize(obstacles)),
                 "move those files out of the checkout, and run `jaxstack update` again");
@@ -64,8 +73,8 @@ void replace_files(const Trees& trees, const CheckoutMove& move) {
 }
 
 // git wants an empty folder for a submodule that is not checked out.
-void replace_submodule_folders(const Trees& trees, const CheckoutMove& move) {
-  for (const auto& [path, commits] : trees.submodule_changes(move.from, move.to)) {
+void replace_submodule_folders(const CheckoutMove& move) {
+  for (const auto& [path, commits] : move.submodules) {
     const fs::path folder = move.checkout / path;
     if (commits.first.empty()) {
       fs::create_directories(folder);
@@ -83,46 +92,87 @@ void replace_submodule_folders(const Trees& trees, const CheckoutMove& move) {
   }
 }
 
-// On a copy of the index, so that a kill leaves no lock of git's behind.
-void move_head(const Trees& trees, const CheckoutMove& move) {
-  const History& history = trees.history();
-  const fs::path index = history.git().index_file();
-  const fs::path copy = index.string() + ".jaxstack";
-  trees.move_index(move.from, move.to, copy);
-  history.run({"update-index", "-q", "--refresh"}, "", {{"GIT_INDEX_FILE", copy}});
-  if (fs::exists(index.string() + ".lock")) {
+void move_head(const Git& git, const CheckoutMove& move) {
+  const ScratchIndex copy(git);
+  move_index(copy, move);
+  copy.run({"update-index", "-q", "--refresh"});
+  if (fs::exists(git.index_file().string() + ".lock")) {
     throw Error("git is at work in " + move.checkout.string(),
                 "when it has finished, run `jaxstack update` again");
   }
-  fs::rename(copy, index);
+  copy.replace_the_users();
   Strings arguments = {"update-ref", "-m",
                        move.rebased.empty() ? "jaxstack update" : "jaxstack update (rebase)"};
   if (move.rebased.empty()) arguments.emplace_back("--no-deref");
   append(arguments, {"HEAD", move.to, move.from});
-  history.run(arguments);
+  git.output(arguments);
 }
 
 }  // namespace
 
-Strings obstacles_to(const Trees& trees, const CheckoutMove& move) {
-  Strings written = trees.written_paths(move.before, move.after);
-  const Strings replaced = trees.differences(move.before, move.after);
-  for (const auto& [path, commits] : trees.submodule_changes(move.from, move.to)) {
+SubmoduleChanges submodule_changes(const Git& git, const CheckoutMove& move) {
+  SubmoduleChanges changes;
+  for (const auto& [path, before, after] : git.changes(move.from, move.to)) {
+    if (before.is_submodule()) changes[path].first = before.blob;
+    if (after.is_submodule()) changes[path].second = after.blob;
+  }
+  return changes;
+}
+
+ChangedFiles file_changes(const Git& git, const std::string& before, const std::string& after) {
+  const auto is_file = [](const FileVersion& each) {
+    return !each.mode.empty() && !each.is_submodule();
+  };
+  ChangedFiles changes = git.changes(before, after);
+  std::erase_if(changes, [&](const ChangedFile& each) {
+    return !is_file(each.before) && !is_file(each.after);
+  });
+  return changes;
+}
+
+std::string tree_from_disk(const Git& git, const fs::path& checkout, const std::string& tree,
+                           const Strings& paths) {
+  Strings files;
+  Strings absent;
+  for (const std::string& path : paths)
+    (has_checkout_file(checkout, path) ? files : absent).push_back(path);
+  const ScratchIndex index(git, tree);
+  index.run({"update-index", "--force-remove", "-z", "--stdin"}, absent);
+  index.run({"update-index", "--add", "--replace", "-z", "--stdin"}, files);
+  return index.tree();
+}
+
+void move_index(const ScratchIndex& copy, const CheckoutMove& move) {
+  try {
+    copy.run({"read-tree", "-m", "-i", move.from, move.to});
+  } catch (const Error& error) {
+    if (error.status() == Exit::interrupted) throw;
+    throw Error(fmt::format("{} has staged changes that are in the way: {}", move.checkout.string(),
+                            error.what()),
+                fmt::format("commit them, or unstage them with `git -C {} reset`",
+                            shell_quote(move.checkout.string())));
+  }
+}
+
+Strings obstacles_to(const Git& git, const CheckoutMove& move) {
+  const ChangedFiles changes = file_changes(git, move.before, move.after);
+  Strings written = written_paths(changes);
+  for (const auto& [path, commits] : move.submodules) {
     if (commits.first.empty() && !fs::exists(move.checkout / path / ".git"))
       written.push_back(path + "/.git");
   }
-  return files_in_the_way(move.checkout, written, replaced);
+  return files_in_the_way(move.checkout, written, paths_of(changes));
 }
 
 void CheckoutMove::carry_out(const Runner& runner, const Workspace& workspace) const {
-  const Trees trees(runner, checkout);
+  const Git git(runner, checkout);
   // Unlike a checkout of single files, this fetches all that a blobless clone lacks at once.
-  trees.history().run({"diff", "--shortstat", "--no-renames", "--no-ext-diff", before, after});
+  git.output({"diff", "--shortstat", "--no-renames", "--no-ext-diff", before, after});
   save_state(move_note_path(workspace, source), kMoveVersion, *this);
-  replace_files(trees, *this);
-  replace_submodule_folders(trees, *this);
-  if (trees.history().git().resolve("HEAD") != to) move_head(trees, *this);
-  trees.history().run({"update-ref", kLastPinRef, pin});
+  replace_files(git, *this);
+  replace_submodule_folders(*this);
+  if (git.resolve("HEAD") != to) move_head(git, *this);
+  git.output({"update-ref", kLastPinRef, pin});
   fs::remove(move_note_path(workspace, source));
 }
 
@@ -137,7 +187,10 @@ std::optional<CheckoutMove> CheckoutMove::unfinished(const Runner& runner,
   move->checkout = checkout.path;
   const Git git(runner, move->checkout);
   const std::string head = git.resolve("HEAD");
-  if (head == move->to || (head == move->from && git.branch() == move->branch)) return move;
+  if (head == move->to || (head == move->from && git.branch() == move->branch)) {
+    move->submodules = submodule_changes(git, *move);
+    return move;
+  }
   runner.remove_all(move_note_path(workspace, source));
   return std::nullopt;
 }

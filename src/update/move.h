@@ -4,9 +4,11 @@
 #include <string>
 
 #include "sources/pin_descent.h"
-#include "update/trees.h"
 
 namespace jaxstack {
+
+// A submodule's commit before and after, by its path; "" where the path is no submodule.
+using SubmoduleChanges = std::map<std::string, std::pair<std::string, std::string>>;
 
 // All that is to change in one checkout, as git objects that exist already.
 struct CheckoutMove {
@@ -23,6 +25,7 @@ struct CheckoutMove {
   Strings rebased = {};  // The user's commits. With any, the branch moves too.
   Strings patches_off = {};
   Strings patches_on = {};
+  SubmoduleChanges submodules = {};  // Between `from` and `to`, so it is not stored.
 
   bool changes_nothing() const { return from == to && before == after; }
 
@@ -34,7 +37,16 @@ struct CheckoutMove {
                                                 const PinnedCheckout& checkout);
 };
 
+SubmoduleChanges submodule_changes(const Git& git, const CheckoutMove& move);
+// What differs between two trees, but for submodules.
+ChangedFiles file_changes(const Git& git, const std::string& before, const std::string& after);
+// The tree with these paths as they are in the checkout.
+std::string tree_from_disk(const Git& git, const fs::path& checkout, const std::string& tree,
+                           const Strings& paths);
+// Moves a copy of the user's index between the two commits, with what is staged. Throws if
+// something is staged that the move changes.
+void move_index(const ScratchIndex& copy, const CheckoutMove& move);
 // The user's files that stand where the move must write.
-Strings obstacles_to(const Trees& trees, const CheckoutMove& move);
+Strings obstacles_to(const Git& git, const CheckoutMove& move);
 
 }  // namespace jaxstack

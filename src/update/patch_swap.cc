@@ -1,17 +1,12 @@
 #include "update/patch_swap.h"
 
 #include <cstdlib>
+#include <set>
+
+#include "tools/git.h"
 
 namespace jaxstack {
 namespace {
-
-PatchSurvey survey_of(const PatchedPin& pin, FileTree files, const FileTree& committed) {
-  std::vector<PatchSurvey::Entry> entries;
-  for (const ListedPatch& listed : pin.patches) {
-    if (listed.state == PatchState::missing) entries.push_back({listed.name, listed.patch});
-  }
-  return {std::move(entries), std::move(files), committed, pin.fuzz};
-}
 
 // The number of lines that only one side has.
 std::size_t lines_apart(const FileTree& left, const FileTree& right) {
@@ -31,10 +26,10 @@ std::size_t lines_apart(const FileTree& left, const FileTree& right) {
 
 Repatched without_patches_of(const PatchedPin& pin, const FileTree& files,
                              const FileTree& committed) {
-  const PatchSurvey survey = survey_of(pin, files, committed);
+  const PatchSurvey survey(pin.patches, files, committed, pin.fuzz);
   try {
     Repatched result = {survey.without_applied("")};
-    for (const PatchSurvey::Entry& entry : survey.entries()) {
+    for (const ListedPatch& entry : survey.entries()) {
       if (entry.state == PatchState::applied || entry.is_partial)
         result.names.push_back(entry.name);
     }
@@ -45,6 +40,43 @@ Repatched without_patches_of(const PatchedPin& pin, const FileTree& files,
 }
 
 }  // namespace
+
+PatchedPin present_pin(const Workspace& workspace, const PinnedCheckout& checkout) {
+  if (checkout.is_submodule()) return {checkout.pin.commit, {}};
+  return {checkout.pin.commit, read_listed_patches(workspace, *checkout.source, checkout.pin),
+          checkout.pin.fuzz()};
+}
+
+std::vector<PatchedPin> earlier_pins(const Runner& runner, const Workspace& workspace,
+                                     const PinnedCheckout& checkout) {
+  const Git stack(runner, workspace.root);
+  const Git git(runner, checkout.path);
+  std::vector<PatchedPin> pins;
+  if (checkout.is_submodule()) {
+    if (git.is_ancestor(checkout.earlier_pin, "HEAD")) pins.push_back({checkout.earlier_pin, {}});
+    return pins;
+  }
+  const Strings visited = visited_commits(git);
+  std::set<Strings> seen;
+  for (const std::string& commit : visited_commits(stack)) {
+    const FileReader read = reader_of_commit(stack, workspace.root, commit);
+    Pin pin;
+    try {
+      pin = live_pin(workspace, *checkout.source, read).value_or(Pin());
+    } catch (const Error& error) {
+      if (error.status() == Exit::interrupted) throw;
+      continue;  // Nothing can have been built from it.
+    }
+    Strings key = {pin.commit};
+    for (const fs::path& file : pin.patches) key.push_back(read(file).value_or(""));
+    if (pin.commit.empty() || !seen.insert(key).second) continue;
+    const bool is_below = git.is_ancestor(pin.commit, "HEAD");
+    if (!is_below && !contains(visited, pin.commit)) continue;
+    pins.push_back({git.resolve(pin.commit),
+                    read_listed_patches(workspace, *checkout.source, pin, read), pin.fuzz()});
+  }
+  return pins;
+}
 
 Strings patched_paths(const std::vector<PatchedPin>& pins) {
   Strings paths;
@@ -73,11 +105,13 @@ Repatched take_patches_off(const std::vector<PatchedPin>& pins, FileTree files,
 }
 
 Repatched put_patches_on(const PatchedPin& pin, FileTree files, const FileTree& committed) {
-  const PatchSurvey survey = survey_of(pin, std::move(files), committed);
+  const PatchSurvey survey(pin.patches, std::move(files), committed, pin.fuzz);
   Repatched result = {survey.with_missing()};
-  for (const PatchSurvey::Entry& entry : survey.entries()) {
+  for (const ListedPatch& entry : survey.entries()) {
     if (entry.state == PatchState::missing) result.names.push_back(entry.name);
-    if (entry.state == PatchState::conflicting) result.conflicting.push_back(entry.name);
+    // One that cannot be read has no files, and is in nobody's way.
+    if (entry.state == PatchState::conflicting && !entry.patch.files.empty())
+      result.conflicting.push_back(entry.name);
   }
   return result;
 }

@@ -1,10 +1,28 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
-#include "update/earlier_pins.h"
+#include "sources/patches.h"
+#include "sources/pin_descent.h"
+#include "tools/git.h"
 
 namespace jaxstack {
+
+// A pinned commit and the patches that went with it.
+struct PatchedPin {
+  std::string commit;
+  std::vector<ListedPatch> patches;
+  std::size_t fuzz = 0;
+};
+
+// The pin as the workspace's files have it now.
+PatchedPin present_pin(const Workspace& workspace, const PinnedCheckout& checkout);
+
+// The pins of the commits that the workspace was last at, by git's reflog, as far as the checkout
+// was ever on top of them. Each commit is a full id.
+std::vector<PatchedPin> earlier_pins(const Runner& runner, const Workspace& workspace,
+                                     const PinnedCheckout& checkout);
 
 // Files after some patches were taken off or put on.
 struct Repatched {

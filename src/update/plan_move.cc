@@ -3,12 +3,11 @@
 #include <set>
 #include <string>
 
-#include "sources/patched_files.h"
+#include "sources/checkout_files.h"
 #include "sources/pin_descent.h"
 #include "tools/clone.h"
-#include "tools/history.h"
+#include "tools/git.h"
 #include "update/patch_swap.h"
-#include "update/trees.h"
 #include "util/shell.h"
 
 namespace jaxstack {
@@ -19,46 +18,39 @@ struct OwnCommits {
   Strings ids;       // The oldest first.
   std::string base;  // The parent of that one; empty if it has none.
   bool has_merge = false;
-
-  // Those of HEAD that none of the pins has, and that were made in this checkout or are on no
-  // remote branch.
-  static OwnCommits find(const History& history, const Strings& pins);
-
-  // Makes copies of them on top of `onto`, and no branch. Returns the last copy, or "" with the
-  // files that conflict.
-  std::string copy_onto(const History& history, const std::string& onto, Strings& conflicts) const;
 };
 
-OwnCommits OwnCommits::find(const History& history, const Strings& pins) {
-  Strings range = {"rev-list", "--topo-order", "--reverse", "--parents", "HEAD", "--not"};
+// Those of HEAD that none of the pins has, and that were made in this checkout or are on no remote
+// branch.
+OwnCommits find_own_commits(const Git& git, const Strings& pins) {
+  Strings range = {"--topo-order", "--reverse", "HEAD", "--not"};
   append(range, pins);
-  const Strings ahead = history.lines(range);
+  const std::vector<LoggedCommit> ahead = git.log(range);
   range.emplace_back("--remotes");
-  const Strings listed = history.lines(range);
-  const std::set<std::string> unpushed(listed.begin(), listed.end());
-  const std::set<std::string> made = commits_made_here(history.git());
+  std::set<std::string> mine = commits_made_here(git);
+  for (const LoggedCommit& unpushed : git.log(range)) mine.insert(unpushed.id);
   OwnCommits own;
-  for (const std::string& line : ahead) {
-    const Strings ids = split(line, " ");
+  for (const LoggedCommit& commit : ahead) {
     // Whatever lies on top of the user's commit is a part of that work.
-    if (own.ids.empty() && !unpushed.contains(line) && !made.contains(ids[0])) continue;
-    if (own.ids.empty() && ids.size() > 1) own.base = ids[1];
-    own.has_merge = own.has_merge || ids.size() > 2;
-    own.ids.push_back(ids[0]);
+    if (own.ids.empty() && !mine.contains(commit.id)) continue;
+    if (own.ids.empty() && !commit.parents.empty()) own.base = commit.parents[0];
+    own.has_merge = own.has_merge || commit.is_merge();
+    own.ids.push_back(commit.id);
   }
   return own;
 }
 
-std::string OwnCommits::copy_onto(const History& history, const std::string& onto,
-                                  Strings& conflicts) const {
+// Makes no branch. Returns the last copy, or "" with the files that conflict.
+std::string copy_commits(const Git& git, const Strings& ids, const std::string& onto,
+                         Strings& conflicts) {
   std::string tip = onto;
   for (const std::string& id : ids) {
-    const MergeResult picked = history.transplant(id + "^", id, tip);
+    const MergeResult picked = git.transplant(id + "^", id, tip);
     conflicts = picked.conflicts;
     if (!conflicts.empty()) return "";
     // As with git, one that upstream has taken is dropped, and one that was always empty is not.
-    if (picked.tree != history.tree_of(tip) || history.tree_of(id) == history.tree_of(id + "^"))
-      tip = history.commit_like(id, picked.tree, tip);
+    if (picked.tree != git.tree_of(tip) || git.tree_of(id) == git.tree_of(id + "^"))
+      tip = git.commit_like(id, picked.tree, tip);
   }
   return tip;
 }
@@ -70,11 +62,8 @@ class MovePlanner {
       : runner_(runner),
         workspace_(workspace),
         checkout_(checkout),
-        rebase_(options.rebase),
-        back_(options.back || checkout.is_submodule()),
-        trees_(runner, checkout.path),
-        history_(trees_.history()),
-        git_(history_.git()),
+        options_(options),
+        git_(Git(runner, checkout.path).for_planning()),
         pins_(earlier_pins(runner, workspace, checkout)),
         present_(present_pin(workspace, checkout)),
         move_{checkout.name, checkout.path, "", git_.resolve("HEAD"), "", git_.branch()} {}
@@ -86,8 +75,8 @@ class MovePlanner {
     if (move_.to != move_.from) {
       if (trim(git_.query({"config", "--type=bool", "core.sparseCheckout"}).out) == "true")
         throw refusal("is a sparse checkout", git_line({"checkout", "--detach", move_.to}));
-      const ScratchFolder scratch;
-      trees_.move_index(move_.from, move_.to, scratch.path() / "index");
+      move_index(ScratchIndex(git_), move_);
+      move_.submodules = submodule_changes(git_, move_);
       refuse_submodules_in_the_way();
     }
     choose_files();
@@ -120,10 +109,10 @@ class MovePlanner {
   }
 
   void refuse_submodules_in_the_way() const {
-    for (const auto& [path, commits] : trees_.submodule_changes(move_.from, move_.to)) {
+    for (const auto& [path, commits] : move_.submodules) {
       if (commits.first.empty() || !commits.second.empty() ||
           !fs::exists(checkout_.path / path / ".git") ||
-          history_.run({"--literal-pathspecs", "ls-tree", move_.to, "--", path}).empty())
+          git_.output({"--literal-pathspecs", "ls-tree", move_.to, "--", path}).empty())
         continue;
       throw refusal(fmt::format("has the submodule {} where the pin has files", path),
                     git_line({"submodule", "deinit", "--", path}));
@@ -145,28 +134,30 @@ class MovePlanner {
     if (const std::string last = git_.resolve(kLastPinRef); !last.empty()) pins.push_back(last);
     // After a switch to an older branch, the checkout descends from the pin and is still wrong.
     const auto is_later_base = [&](const std::string& pin) {
-      return !history_.includes(move_.pin, pin) && history_.includes(move_.from, pin);
+      return !git_.is_ancestor(pin, move_.pin) && git_.is_ancestor(pin, move_.from);
     };
     move_.to = move_.from;
-    if (history_.includes(move_.from, move_.pin) &&
+    if (git_.is_ancestor(move_.pin, move_.from) &&
         std::none_of(pins.begin(), pins.end(), is_later_base) &&
-        !(back_ && checkout_.find_drift(runner_, workspace_) == Drift::ahead))
+        !((options_.back || checkout_.is_submodule()) &&
+          checkout_.find_drift(runner_, workspace_) == Drift::ahead))
       return;
     move_.to = move_.pin;
-    const OwnCommits own = OwnCommits::find(history_, pins);
+    const OwnCommits own = find_own_commits(git_, pins);
     if (own.ids.empty()) return;
     const std::string by_hand =
         git_line({"rebase", "--autostash", "--onto", short_commit(move_.pin),
                   own.base.empty() ? "--root" : short_commit(own.base)});
     const bool is_plain = !own.has_merge && !own.base.empty();
-    if (!rebase_ || !is_plain) {
-      throw refusal(fmt::format("has commits of yours{}: {}", own.has_merge ? ", with a merge" : "",
-                                summarize(history_.describe(
-                                    {"-4", own.ids.back(), "--not", own.ids.front() + "^@"}))),
-                    by_hand, is_plain);
+    if (!options_.rebase || !is_plain) {
+      throw refusal(
+          fmt::format(
+              "has commits of yours{}: {}", own.has_merge ? ", with a merge" : "",
+              summarize(git_.describe({"-4", own.ids.back(), "--not", own.ids.front() + "^@"}))),
+          by_hand, is_plain);
     }
     Strings conflicts;
-    move_.to = own.copy_onto(history_, move_.pin, conflicts);
+    move_.to = copy_commits(git_, own.ids, move_.pin, conflicts);
     if (move_.to.empty())
       throw refusal("has commits that conflict with the pin in " + summarize(conflicts), by_hand);
     move_.rebased = own.ids;
@@ -177,10 +168,10 @@ class MovePlanner {
                           const Strings& moved) const {
     if (move_.to == move_.from) return edited;
     const std::set<std::string> is_moved(moved.begin(), moved.end());
-    Strings both = trees_.differences(from, edited);
+    Strings both = paths_of(file_changes(git_, from, edited));
     std::erase_if(both, [&](const std::string& path) { return !is_moved.contains(path); });
-    const MergeResult merged = history_.transplant(from, edited, to);
-    if ((rebase_ || both.empty()) && merged.conflicts.empty()) return merged.tree;
+    const MergeResult merged = git_.transplant(from, edited, to);
+    if ((options_.rebase || both.empty()) && merged.conflicts.empty()) return merged.tree;
     const Strings& files = merged.conflicts.empty() ? both : merged.conflicts;
     throw refusal("has edits of yours in files that the move changes: " + summarize(files),
                   stash_line(files), merged.conflicts.empty());
@@ -192,22 +183,33 @@ class MovePlanner {
     return git_line(arguments);
   }
 
+  // The trees of both commits without the submodules in which they differ, so that only files do.
+  std::pair<std::string, std::string> file_trees() const {
+    FileVersions leaving;
+    FileVersions coming;
+    for (const auto& [path, commits] : move_.submodules) {
+      if (!commits.first.empty()) leaving[path] = {};
+      if (!commits.second.empty()) coming[path] = {};
+    }
+    return {git_.with_files(move_.from, leaving), git_.with_files(move_.to, coming)};
+  }
+
   void choose_files() {
     pins_.insert(pins_.begin(), present_);
     const Strings patched = patched_paths(pins_);
     const auto files = [&](const std::string& tree) {
       return read_committed_files(git_, tree, patched);
     };
-    const auto [from, to] = trees_.file_trees(move_.from, move_.to);
-    const Strings moved = trees_.differences(from, to);
+    const auto [from, to] = file_trees();
+    const Strings moved = paths_of(file_changes(git_, from, to));
     Strings paths = patched;
     append(paths, moved);
-    move_.before = trees_.with_disk(from, paths);
+    move_.before = tree_from_disk(git_, checkout_.path, from, paths);
 
     const FileTree on_disk = files(move_.before);
     const Repatched off = take_patches_off(pins_, on_disk, files(move_.from));
     const std::string carried =
-        carry_edits(from, trees_.with_change(move_.before, on_disk, off.files), to, moved);
+        carry_edits(from, tree_with_change(git_, move_.before, on_disk, off.files), to, moved);
     const FileTree unpatched = files(carried);
     const FileTree committed = files(move_.to);
     const Repatched on = put_patches_on(present_, unpatched, committed);
@@ -215,9 +217,9 @@ class MovePlanner {
       throw refusal("has edits of yours that conflict with " + summarize(on.conflicting),
                     stash_line(differing_keys(unpatched, committed)));
     }
-    move_.after = trees_.with_change(carried, unpatched, on.files);
+    move_.after = tree_with_change(git_, carried, unpatched, on.files);
     if (move_.changes_nothing()) return;
-    if (const Strings obstacles = obstacles_to(trees_, move_); !obstacles.empty()) {
+    if (const Strings obstacles = obstacles_to(git_, move_); !obstacles.empty()) {
       throw Error(
           fmt::format(
               "{} has files where a folder and a file trade places: {}; nothing was changed",
@@ -231,11 +233,8 @@ class MovePlanner {
   const Runner& runner_;
   const Workspace& workspace_;
   const PinnedCheckout& checkout_;
-  bool rebase_;
-  bool back_;
-  Trees trees_;
-  const History& history_;
-  const Git& git_;
+  MoveOptions options_;
+  Git git_;
   std::vector<PatchedPin> pins_;
   PatchedPin present_;
   CheckoutMove move_;

@@ -17,6 +17,11 @@ def text(**changed):
     )
 
 
+def contents(folder):
+    """Every file below it, git's own included."""
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 class Repository(Workspace):
     def commit(self, message, author="Test", **files):
         for name, content in files.items():

@@ -9,7 +9,6 @@ from collections import Counter, defaultdict
 from edit_generator import Program
 from hot_project import run_libraries
 from stacks import commit_all
-
 from support import sh
 
 TARGETS = ["libfirst.so", "libsecond.so"]
@@ -33,7 +32,9 @@ def functions_of(library):
         for (_, text), start, end in zip(lines, addresses, [*addresses[1:], 0], strict=True)
     ]
     functions = defaultdict(set)
-    for start, section, size, name in re.findall(r"(?m)^(\w+) .* F (\S+)\t(\w+) .*?(\S+)$", listing):
+    for start, section, size, name in re.findall(
+        r"(?m)^(\w+) .* F (\S+)\t(\w+) .*?(\S+)$", listing
+    ):
         first, last = (bisect_left(addresses, int(start, 16) + n) for n in (0, int(size, 16)))
         body = "\n".join(texts[first:last])
         for pattern, replacement in PLACES:

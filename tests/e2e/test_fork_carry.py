@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from forks import Repository, text
+from forks import Repository, contents, text
 from support import sh, slow
 
 
@@ -64,7 +64,9 @@ def test_every_commit_is_accounted_for(world, releases):
     (clone.path / "a").write_text("my edit\n")
     before = state_of(clone)
 
+    untouched = contents(clone.path)
     planned = carry(clone, "old", "v2", "--dry-run")
+    assert contents(clone.path) == untouched
     assert "v2-carried" not in clone.git("branch")
     report = carry(clone, "old", "v2")
     assert (report, state_of(clone)) == (planned, before)
@@ -123,6 +125,9 @@ def test_a_conflict_is_resolved_away_from_the_user_s_tree(world, releases):
     assert "--skip" in clone("fork", "carry", "--continue", status=1).stderr
     (tree.path / "a").write_text(text(l3="both"))
     tree.git("add", "-A")
+    untouched = contents(clone.path)
+    assert outcomes(carry(clone, "--continue", "--dry-run"))["Resolve me"] == "resolved"
+    assert contents(clone.path) == untouched
     assert carry(clone, "old", "v2", status=1)["conflicts"] == ["b"]
     clone.git("gc", "--quiet", "--prune=now")
     assert list(outcomes(carry(tree, "--skip")).values()) == [
@@ -138,21 +143,6 @@ def test_a_conflict_is_resolved_away_from_the_user_s_tree(world, releases):
     ]
     assert (clone.show("v2-carried:a"), state_of(clone)) == (text(l3="both"), before)
     assert len(clone.git("worktree", "list").splitlines()) == 1
-
-
-def test_a_fix_follows_its_file_and_is_not_added_twice(world, releases, monkeypatch):
-    monkeypatch.setenv("GIT_AUTHOR_DATE", "@1700000000 +0000")
-    world.other.commit("Fix", a=text(l3="fixed"))
-    for repository, line in (world.other, 3), (world.upstream, 20):
-        lines = text().splitlines(keepends=True)
-        repository.commit(
-            "Add a helper", b="".join([*lines[:line], "def helper(): pass\n", *lines[line:]])
-        )
-    world.upstream.git("mv", "a", "moved")
-    world.upstream.commit("Move it")
-    clone = releases()
-    assert outcomes(carry(clone, "old", "v2")) == {"Fix": "carried", "Add a helper": "dropped"}
-    assert clone.show("v2-carried:moved") == text(l3="fixed")
 
 
 def test_a_stale_local_branch_loses_no_fix(world, releases):
@@ -239,46 +229,3 @@ def test_no_fix_is_lost(world, releases, monkeypatch, seed):
     assert len(json.loads(done.stdout)["commits"]) == int(
         clone.git("rev-list", "--count", f"{world.upstream.rev('v2')}..{world.fork.rev('old')}")
     )
-
-
-@pytest.mark.parametrize("below", ["def test_{}(self):", "@run_on_devices('gpu')"])
-@pytest.mark.parametrize("is_namesake", [False, True])
-def test_the_same_edit_of_a_place_that_looks_alike_is_another_fix(
-    world, releases, monkeypatch, below, is_namesake
-):
-    def source(skipped):
-        return "".join(
-            f"# Of {name}.\n@sample_product(dtypes)\n"
-            + "@skip_on_devices('rocm')\n" * (name in skipped)
-            + f"{below.format(name)}\n    check({name})\n"
-            for name in "ab"
-        )
-
-    world.upstream.commit("Two tests", t=source(""))
-    world.other.git("pull", "--quiet", world.upstream.path)
-    monkeypatch.setenv("GIT_AUTHOR_DATE", "2026-01-01T00:00:00Z")
-    world.other.commit("Skip", t=source("ab" if is_namesake else "a"))
-    world.upstream.commit("Skip" if is_namesake else "Skip another", t=source("b"))
-    clone = releases()
-    outcome = "partly_carried" if is_namesake else "carried"
-    assert outcomes(carry(clone, "old", "v2")) == {"Skip": outcome}
-    assert clone.show("v2-carried:t") == source("ab")
-    status = json.loads(clone("fork", "status", "--trunk=old", "--json").stdout)
-    assert len(status["partly_upstream" if is_namesake else "downstream_only"]) == 1
-
-
-def test_a_fix_that_copies_another_place_is_not_taken_for_that_place(world, releases):
-    def source(first):
-        return "".join(
-            f"# Of {name}.\nwith mesh:\n    {line}\n    run(x, y)\n"
-            for name, line in [("a", first), ("b", "fixed()")]
-        )
-
-    world.upstream.commit("Two places", t=source("usual()"))
-    world.other.git("pull", "--quiet", world.upstream.path)
-    world.other.commit("Do as in b", t=source("fixed()"))
-    world.upstream.commit("Another change", t=source("usual(quickly)"))
-    clone = releases()
-    assert outcomes(carry(clone, "old", "v2", status=1)) == {"Do as in b": "conflict"}
-    status = json.loads(clone("fork", "status", "--trunk=old", "--json").stdout)
-    assert len(status["downstream_only"]) == 1

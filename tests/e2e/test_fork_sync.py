@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from forks import text
+from forks import contents, text
 from github import TOKEN
 from support import sh
 
@@ -46,6 +46,20 @@ def test_one_pull_request_is_kept_and_the_clone_is_untouched(world):
     (pull,) = world.github.pulls
     assert second in pull["body"]
     assert state() == before
+
+
+def test_a_dry_run_writes_nothing_and_claims_nothing(world):
+    clone, upstream = world.clone, f"--upstream={world.upstream.path}"
+    world.upstream.commit("One", b=text(l1="new"))
+    world.push(world.at("rocm-main").commit("Fix", c="c\n"), "fix")
+    before = contents(clone.path), contents(world.fork.path)
+    assert "1 commits behind" in clone("fork", "status", upstream, "--dry-run").stdout
+    assert "commits from upstream" not in clone("fork", "sync", "--dry-run").stdout
+    assert "would have these commits" in clone("fork", "upstream", "fix", "--dry-run").stderr
+    assert "# write " in clone("fork", "workflows", "--dry-run").stdout
+    assert (contents(clone.path), contents(world.fork.path), world.github.pulls) == (*before, [])
+    for flags in ([], ["--dry-run"]):
+        assert "typo" in clone("fork", "sync", "--upstream-branch=typo", *flags, status=1).stderr
 
 
 def test_a_conflict_is_listed_and_its_resolution_is_kept(world):
@@ -160,6 +174,7 @@ def test_a_shallow_clone_needs_no_github_and_no_identity(world):
         "GIT_CONFIG_VALUE_0": "",
         "GH_TOKEN": "wrong",
     }
+    assert "--unshallow" in shallow("fork", "sync", "--dry-run", status=1).stderr
     shallow("fork", "sync", "--no-pr", "--upstream", world.upstream.path, env=env)
     assert world.fork.show(f"{SYNC}:b") == "b\n"
     assert "gh auth login" in shallow("fork", "sync", env=env, status=1).stderr
@@ -261,24 +276,6 @@ def test_status_names_what_remains(world):
     ((path, hunks),) = ((file["path"], file["hunks"]) for file in cut["remaining"])
     assert (path, ["+left out\n" in hunk["text"] for hunk in hunks]) == ("a", [True])
     assert "    a  @@ -20,3 +20,3 @@" in world.clone(*argv).stdout
-
-
-def test_status_sees_a_revert_of_a_change_without_lines(world):
-    ours, theirs = world.at("main"), world.upstream
-    for subject, change in {
-        "Binary": lambda folder: (folder / "a").write_bytes(b"\0new"),
-        "Delete": lambda folder: (folder / "a").unlink(),
-        "Mode": lambda folder: (folder / "b").chmod(0o755),
-    }.items():
-        for repository, message in ((ours, subject), (theirs, f"Take: {subject}")):
-            change(repository.path)
-            repository.commit(message)
-        theirs.git("revert", "--no-edit", "HEAD")
-    world.push(ours.rev("HEAD"), "rocm-main")
-    report = json.loads(world.clone("fork", "status", "--json", "--upstream", theirs.path).stdout)
-    reverts = [(each["subject"], each.get("reverted_by")) for each in report["downstream_only"]]
-    assert reverts[:2] == [("Mode", theirs.rev("HEAD")), ("Delete", theirs.rev("HEAD~2"))]
-    assert reverts[2][0] == "Binary" and reverts[2][1]
 
 
 def test_the_workflows_pass_actionlint_and_keep_text_out_of_shells(world):

@@ -324,7 +324,9 @@ def test_a_running_process_keeps_its_library_and_a_crash_names_the_new_function(
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as old:
         old.stdout.readline()
         project.write(
-            {"a.cc": "volatile int no;\n[[gnu::noinline]] void added() { if (!no) __builtin_trap(); }\nint a() { added(); return 1; }"}
+            {
+                "a.cc": "volatile int no;\n[[gnu::noinline]] void added() { if (!no) __builtin_trap(); }\nint a() { added(); return 1; }"
+            }
         )
         assert project.hot()[0] == "graft"
         assert old.communicate("\n")[0] == "12\n"
@@ -336,7 +338,12 @@ def test_a_running_process_keeps_its_library_and_a_crash_names_the_new_function(
 def test_the_debugger_has_lines_and_variables_without_a_debug_build(project, toolchain):
     project.use(TOOLCHAINS[toolchain])
     set_a(project, "static int calls = 7;\n  int local = calls * 6;\n  return local;")
-    program = ["python", "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1]).run()", *project.libraries()]
+    program = [
+        "python",
+        "-c",
+        "import ctypes, sys; ctypes.CDLL(sys.argv[1]).run()",
+        *project.libraries(),
+    ]
     commands = ["--ex=continue", "--ex=print local + calls", "--ex=bt 2", "--ex=continue"]
     # The first is not edited, and for GCC Bazel must build before anything can be grafted.
     breaks = ["--break=main.cc:9", "--break=a.cc:5"]
@@ -353,7 +360,15 @@ def test_a_file_that_the_assembler_embeds_goes_to_bazel(project):
     embedding = 'asm(".pushsection .rodata\\ntext: .incbin \\"spare.h\\"\\n.popsection");\n'
     project.write({"spare.h": "A"})
     project("refresh")
-    project.write({"a.cc": FILES["a.cc"].replace("int a() { return 1;", embedding + 'extern "C" [[gnu::visibility("hidden")]] char text[];\nint a() { return *text;')})
+    project.write(
+        {
+            "a.cc": FILES["a.cc"].replace(
+                "int a() { return 1;",
+                embedding
+                + 'extern "C" [[gnu::visibility("hidden")]] char text[];\nint a() { return *text;',
+            )
+        }
+    )
     assert (*project.hot(), result(project)) == ("bazel", "a.cc embeds a file", 75)
     project.write({"spare.h": "B"})
     assert project.hot() == ("bazel", "an `.incbin` reads spare.h")
@@ -364,7 +379,18 @@ def test_a_watch_runs_again_after_each_save(project, tmp_path):
     program = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).run()"
     script = f'python -c "$0" "$1" | tee output.txt >>{log}; [ ! -e {tmp_path}/slow ] || sleep 600'
     append(project.path / ".git/info/exclude", "output.txt\n")
-    argv = ["jaxstack", "run", "--hot", "--watch", "--", "sh", "-c", script, program, *project.libraries()]
+    argv = [
+        "jaxstack",
+        "run",
+        "--hot",
+        "--watch",
+        "--",
+        "sh",
+        "-c",
+        script,
+        program,
+        *project.libraries(),
+    ]
     said = tmp_path / "said"
 
     def ends(count, printed):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from forks import text
+from forks import contents, text
 
 RECIPE = """version = 1
 name = "stack"
@@ -91,7 +91,13 @@ class Pinned:
 def test_each_form_is_rewritten_and_the_patches_are_sorted(world, form):
     pinned, clone = Pinned(world), world.clone
     clone.commit("Pin", **pinned.files(form, pinned.old))
-    clone("pin", "xla", "main", "--dry-run")
+    before = contents(clone.path)
+    archives = pinned.xla.path / "archive"
+    hidden = archives.rename(world.root / "out of reach")
+    planned = clone("pin", "xla", "main", "--dry-run")
+    hidden.rename(archives)
+    assert "taken.patch (to be taken off the list)" in planned.stdout
+    assert ("Downloading" in planned.stderr, contents(clone.path)) == (False, before)
     assert not clone.git("status", "--porcelain")
     report = json.loads(clone("pin", "xla", "main", "--json").stdout)
     assert (report["still_needed"], report["now_upstream"]) == (["needed.patch"], ["taken.patch"])
@@ -123,6 +129,9 @@ def test_a_pin_becomes_one_pull_request(world):
     world.push(world.at("main").commit("Pin", **pinned.files("archive", pinned.old)), "main")
     clone.git("pull", "--quiet")
     (clone.path / "third_party/workspace.bzl").write_text("# My edit\n")
+    before = contents(clone.path)
+    assert " push " in clone("pin", "xla", "main", "--pr", "--dry-run").stdout
+    assert (contents(clone.path), world.github.pulls) == (before, [])
     for _ in range(2):
         clone("pin", "xla", "main", "--pr")
     (pull,) = world.github.pulls

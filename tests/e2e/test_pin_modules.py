@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from forks import contents
 from stacks import MODULES_BRANCH, commit_all
 from support import append, replace, sh
 
@@ -89,6 +90,8 @@ def test_bazel_applies_what_was_exported_at_each_strip_level(jax):
 def test_bisect_follows_the_pin_across_the_move_to_modules(jax, remotes):
     jax("develop", "--xla-ref", MODULES_BRANCH)
     jax.git("commit", "--quiet", "--allow-empty", "--message", "Later")
+    before = contents(jax.path)
     said = jax("bisect", "--dry-run", "--good", "rocm-rc", "--bad", "modules", "--", "true")
+    assert contents(jax.path) == before
     pins = [remotes.marks[mark][:12] for mark in ("@XLA_COMMIT@", "@MODULES_XLA_COMMIT@")]
     assert re.findall(r"xla:(\w+)", said.stdout) == pins

@@ -96,7 +96,9 @@ def test_a_header_that_the_rest_of_xla_includes_is_refused(xla):
 
 def test_gdb_stops_at_a_line_of_the_published_jaxlib_and_shows_its_variables(xla):
     source = xla.path / real_xla.RNG
-    replace(source, "  state_ += delta_;", "  int answer = 6 * 7;\n  state_ += delta_ + answer - 42;")
+    replace(
+        source, "  state_ += delta_;", "  int answer = 6 * 7;\n  state_ += delta_ + answer - 42;"
+    )
     line = source.read_text().splitlines().index("  int answer = 6 * 7;") + 2
     commands = ["--ex=print answer", "--ex=print *this", "--ex=delete", "--ex=continue"]
     place = f"--break={source.name}:{line}"

@@ -72,7 +72,9 @@ def test_what_an_earlier_release_has_left_is_cleaned_by_the_first_command(mini):
         origin = content.get("wheels", {"mini": {"receipt": content}})["mini"]["receipt"]["origin"]
         origin["configuration"]["bazel.options"] = "'--remote_header=Authorization=Bearer MADE-UP'"
         origin["configuration"]["recipe"] += " ANYTHING MADE-UP-2"
-        origin["command"] = "(cd /a && ANYTHING=MADE-UP-2 bazel build --remote_cache=a://b:MADE-UP-3@c)"
+        origin["command"] = (
+            "(cd /a && ANYTHING=MADE-UP-2 bazel build --remote_cache=a://b:MADE-UP-3@c)"
+        )
         file.write_text(json.dumps(content))
     (state / "build-events.json").write_text("MADE-UP")
     (state / "query-mini.bazelrc").write_text("MADE-UP")

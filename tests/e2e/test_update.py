@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from forks import contents
 from stacks import commit_all
 from support import Workspace, append, replace, sh, slow
 from test_faults import with_fault
@@ -165,7 +166,9 @@ def test_it_is_said_that_a_source_is_off_its_pin_and_update_follows_both_ways(da
 
     day.git("switch", "--quiet", "main")
     assert "xla is ahead of its pin by commits that are not yours" in day("status").stdout
+    untouched = contents(day.xla.path)
     assert "take off a.patch, c.patch; move from" in day("update", "--dry-run").stdout
+    assert contents(day.xla.path) == untouched
     assert (day.update()["to"], day.state()) == (day.pins[0], before)
 
 

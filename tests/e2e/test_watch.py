@@ -14,7 +14,10 @@ from support import sh, wait_until
 @contextlib.contextmanager
 def watching(suite, said):
     argv = ["jaxstack", "test", "--watch", "-j1", "--backend=cpu"]
-    with said.open("w") as file, subprocess.Popen(argv, cwd=suite.path, stdout=file, stderr=file) as watch:
+    with (
+        said.open("w") as file,
+        subprocess.Popen(argv, cwd=suite.path, stdout=file, stderr=file) as watch,
+    ):
         try:
             yield watch
         finally:

@@ -1,51 +1,17 @@
 #include "fork/downstream.h"
 
+#include "fork/repository.h"
 #include "fork/undone.h"
-#include "test_support.h"
 
 namespace jaxstack {
 namespace {
 
-// Commits of one file. Those with one subject are namesakes.
-class FileHistory {
- public:
-  explicit FileHistory(std::string path) : path_(std::move(path)) {
-    history.run({"init", "--quiet"});
-  }
-
-  std::string commit(const std::string& parent, const std::string& subject,
-                     const std::string& content, const std::string& mode = "100644",
-                     const std::string& suffix = "") const {
-    const std::string blob = trim(history.run({"hash-object", "-w", "--stdin"}, content));
-    const std::string tree = tree_with(
-        content.empty() ? "" : fmt::format("{} blob {}\t{}\n", mode, blob, path_ + suffix));
-    return history.commit_like(history.stand_in(tree), tree, parent, subject);
-  }
-  std::string start(const std::string& content) const {
-    return commit(history.stand_in(tree_with("")), "Start", content);
-  }
-
-  Standing standing(const std::string& ours, const std::string& theirs) const {
-    return compare_with_upstream(history, history.log({ours, "^" + theirs}),
-                                 history.log({theirs, "^" + ours}), theirs,
-                                 Search::commits_of_any_of_its_files)
-        .at(0)
-        .standing();
-  }
-
- private:
-  std::string tree_with(const std::string& entries) const {
-    return entries.empty() ? history.line({"hash-object", "-w", "-t", "tree", "/dev/null"})
-                           : trim(history.run({"mktree"}, entries));
-  }
-
-  std::string path_;
-  TempFolder folder_;
-  Runner runner_;
-
- public:
-  History history{runner_, folder_.path()};
-};
+Standing standing_of(const Git& git, const std::string& ours, const std::string& theirs) {
+  return compare_with_upstream(git, git.log({ours, "^" + theirs}), git.log({theirs, "^" + ours}),
+                               theirs, Search::commits_of_any_of_its_files)
+      .at(0)
+      .standing();
+}
 
 struct TwoVersions {
   std::string path, base, ours, theirs;
@@ -53,10 +19,11 @@ struct TwoVersions {
 
 // Upstream's version has the author and the subject of the fork's, which is the hardest case.
 bool is_called_upstream(const TwoVersions& each) {
-  const FileHistory file(each.path);
-  const std::string base = file.start(each.base);
-  return file.standing(file.commit(base, "Fix", each.ours),
-                       file.commit(base, "Fix", each.theirs)) == Standing::already_upstream;
+  const TestRepository made;
+  const std::string base = made.start({{each.path, each.base}});
+  return standing_of(made.git, made.commit(base, "Fix", {{each.path, each.ours}}),
+                     made.commit(base, "Fix", {{each.path, each.theirs}})) ==
+         Standing::already_upstream;
 }
 
 TEST(Downstream, ADifferenceThatMayHaveMeaningIsNotUpstream) {
@@ -95,21 +62,24 @@ TEST(Downstream, OtherLayoutOrADefinitionElsewhereInItsScopeIsUpstream) {
 }
 
 TEST(Downstream, ANewFileWithAnotherModeIsAnotherChange) {
-  const FileHistory file("run.sh");
-  const std::string base = file.start("");
-  const std::string ours = file.commit(base, "Add", "run\n", "100755");
-  EXPECT_NE(file.standing(ours, file.commit(base, "Add", "run\n")), Standing::already_upstream);
-  EXPECT_EQ(file.standing(ours, file.commit(base, "Take", "run\n", "100755")),
+  const TestRepository made;
+  const std::string base = made.start({});
+  const Variables script = {{"run.sh", "run\n"}};
+  const std::string ours = made.commit(base, "Add", script, "100755");
+  EXPECT_NE(standing_of(made.git, ours, made.commit(base, "Add", script)),
+            Standing::already_upstream);
+  EXPECT_EQ(standing_of(made.git, ours, made.commit(base, "Take", script, "100755")),
             Standing::already_upstream);
 }
 
 TEST(Downstream, AFileThatUpstreamRenamedIsNotDeletedThere) {
-  const FileHistory file("a");
-  const std::string base = file.start("content\n");
-  const std::string ours = file.commit(base, "Delete", "");
-  EXPECT_EQ(file.standing(ours, file.commit(base, "Rename", "content\n", "100644", ".moved")),
-            Standing::downstream_only);
-  EXPECT_EQ(file.standing(ours, file.commit(base, "Remove", "")), Standing::already_upstream);
+  const TestRepository made;
+  const std::string base = made.start({{"a", "content\n"}});
+  const std::string ours = made.commit(base, "Delete", {{"a", ""}});
+  const std::string renamed = made.commit(base, "Rename", {{"a", ""}, {"a.moved", "content\n"}});
+  EXPECT_EQ(standing_of(made.git, ours, renamed), Standing::downstream_only);
+  EXPECT_EQ(standing_of(made.git, ours, made.commit(base, "Remove", {{"a", ""}})),
+            Standing::already_upstream);
 }
 
 // The fork turned `base` into `ours`, and a merge turns that into `merged`.

@@ -6,19 +6,19 @@ namespace jaxstack {
 namespace {
 
 // The new text, if every hunk fits where its header says.
-std::string with_hunks(const Strings& before, const std::vector<UnifiedHunk>& hunks) {
+std::string with_hunks(const Strings& before, const std::vector<Hunk>& hunks) {
   std::string after;
   std::size_t next = 0;
-  for (const UnifiedHunk& hunk : hunks) {
-    for (const std::size_t first = std::stoul(hunk.header.substr(4)); next + 1 < first;)
+  for (const Hunk& hunk : hunks) {
+    for (const std::size_t first = std::stoul(hunk.header().substr(4)); next + 1 < first;)
       after += before.at(next++);
-    const Strings lines = split(hunk.text, "\n");
+    const Strings lines = split(hunk.text(), "\n");
     for (std::size_t i = 0; i < lines.size(); ++i) {
       const char sign = lines[i][0];
       if (sign == '\\') continue;
       const bool is_unended = i + 1 < lines.size() && lines[i + 1][0] == '\\';
       const std::string line = lines[i].substr(1) + (is_unended ? "" : "\n");
-      if (sign != '+' && before.at(next++) != line) return "no fit: " + hunk.header;
+      if (sign != '+' && before.at(next++) != line) return "no fit: " + hunk.header();
       if (sign != '-') after += line;
     }
   }
@@ -26,10 +26,10 @@ std::string with_hunks(const Strings& before, const std::vector<UnifiedHunk>& hu
   return after;
 }
 
-std::size_t edits_in(const std::vector<UnifiedHunk>& hunks) {
+std::size_t edits_in(const std::vector<Hunk>& hunks) {
   std::size_t edits = 0;
-  for (const UnifiedHunk& hunk : hunks) {
-    for (const std::string& line : split(hunk.text, "\n"))
+  for (const Hunk& hunk : hunks) {
+    for (const std::string& line : split(hunk.text(), "\n"))
       edits += static_cast<std::size_t>(line[0] == '+' || line[0] == '-');
   }
   return edits;
@@ -61,7 +61,7 @@ TEST(LineDiff, TheHunksGiveTheNewTextWithTheFewestEdits) {
     for (Strings* text : {&before, &after}) {
       if (random() % 5 == 0) text->emplace_back(1 + random() % 2, 'a');
     }
-    const std::vector<UnifiedHunk> hunks = diff_lines(join(before, ""), join(after, ""));
+    const std::vector<Hunk> hunks = diff_lines(join(before, ""), join(after, ""));
     ASSERT_EQ(with_hunks(before, hunks), join(after, "")) << round;
     ASSERT_EQ(edits_in(hunks), fewest_edits(before, after)) << round;
   }
@@ -95,8 +95,7 @@ TEST(LineDiff, ItPrintsWhatGitPrints) {
                     folder.path()})
             .out;
     std::string ours;
-    for (const UnifiedHunk& hunk : diff_lines(before, after))
-      ours += hunk.header + "\n" + hunk.text;
+    for (const Hunk& hunk : diff_lines(before, after)) ours += hunk.header() + "\n" + hunk.text();
     EXPECT_EQ(ours, by_git.substr(std::min(by_git.find("@@"), by_git.size())));
   }
 }
@@ -104,7 +103,7 @@ TEST(LineDiff, ItPrintsWhatGitPrints) {
 TEST(LineDiff, AChangeHasOneFormWhateverFollowsIt) {
   const std::string rest = "1\n2\n3\n4\n";
   const auto first_hunk = [&](const char* last) {
-    return diff_lines("{\nx\n}\n" + rest + "end\n", "{\ny\n}\nz\n}\n" + rest + last).at(0).text;
+    return diff_lines("{\nx\n}\n" + rest + "end\n", "{\ny\n}\nz\n}\n" + rest + last).at(0).text();
   };
   EXPECT_EQ(first_hunk("end\n"), first_hunk("changed\n"));
 }

@@ -133,7 +133,7 @@ TEST(PatchSurvey, RevertingTakesOutThePatchsLineOrNone) {
 }
 
 TEST(PatchSurvey, EitherCommandGoesOnFromAnyFilesThatWereWritten) {
-  const std::vector<PatchSurvey::Entry> series = {
+  const std::vector<ListedPatch> series = {
       {"1", Patch::parse("--- a/edit\n+++ b/edit\n@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n"
                          "--- a/append\n+++ b/append\n@@ -1 +1,2 @@\n a\n+b\n"
                          "--- a/old\n+++ b/old\n@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n"

@@ -1,6 +1,6 @@
 #include "sources/pin.h"
 
-#include "sources/patch_strip.h"
+#include "patch/patch_file.h"
 #include "sources/pin_override.h"
 #include "sources/pin_url.h"
 #include "test_support.h"
@@ -268,7 +268,7 @@ TEST(PatchStrip, EachLevelGivesTheSamePaths) {
         "--- /dev/null\r\n+++ \"{1}d/new\\tfile\"\r\n@@ -0,0 +1 @@\r\n+x\r\n"
         "diff --git {0}d/tool {1}d/tool\nold mode 100644\nnew mode 100755\n",
         diff_prefix('a', strip), diff_prefix('b', strip));
-    const Patch patch = parse_patch(text, "f", strip);
+    const Patch patch = Patch::parse(text, "f", strip);
     EXPECT_THAT(patch.paths(), ElementsAre("d/new\tfile", "d/tool", "top")) << strip;
     EXPECT_EQ(patch.files.at(0).hunks.at(0).lines.at(0).text, "-- x/y");
   }
