@@ -53,9 +53,25 @@ Variables ids_by_ref(const Strings& lines) {
   return ids;
 }
 
-Strings quiet_fetch() {
-  return {"fetch",       "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules",
-          "--no-auto-gc"};
+Strings quiet_fetch(const std::string& source, const Strings& more) {
+  // An empty map keeps git from also moving, or pruning, the remote-tracking branches.
+  Strings arguments = {
+      "fetch",        "--quiet",   "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules",
+      "--no-auto-gc", "--refmap=", source};
+  append(arguments, more);
+  return arguments;
+}
+
+Variables fetch_without_refs(const Git& git, const std::string& source, const Strings& refs) {
+  Strings listing = {"ls-remote", source};
+  append(listing, refs);
+  Variables ids = ids_by_ref(git.lines(listing));
+  Strings lacking;
+  for (const std::string& ref : refs) {
+    if (!ids[ref].empty() && git.resolve(ids[ref]).empty()) lacking.push_back(ref);
+  }
+  if (!lacking.empty()) git.output(quiet_fetch(source, lacking));
+  return ids;
 }
 
 }  // namespace
@@ -127,36 +143,29 @@ GitHub Fork::github() const {
 }
 
 Variables Fork::fetch_refs(const std::string& source, const Variables& refs, bool may_lack) const {
-  const bool keeps_refs = !git_.has_scratch_objects();
+  const bool is_shallow = fs::exists(git_folder_ / "shallow");
+  if (git_.has_scratch_objects()) {
+    if (!is_shallow) return fetch_without_refs(git_, source, keys_of(refs));
+    throw Error("a dry run cannot fetch the history that this shallow clone lacks",
+                "run `git fetch --unshallow` first");
+  }
   // The reflogs remember where the trunk was before a rebase.
   Strings fetch = {"-c", "core.logAllRefUpdates=always"};
-  append(fetch, quiet_fetch());
-  // An empty map keeps git from also moving, or pruning, the remote-tracking branches.
-  append(fetch, {"--refmap=", "--prune", "--no-prune-tags", source});
-  if (fs::exists(git_folder_ / "shallow")) {
-    if (!keeps_refs)
-      throw Error("a dry run cannot fetch the history that this shallow clone lacks",
-                  "run `git fetch --unshallow` first");
+  append(fetch, quiet_fetch(source, {"--prune", "--no-prune-tags"}));
+  if (is_shallow) {
     runner_.console().note("Fetching the history that this shallow clone lacks");
     fetch.emplace_back("--unshallow");
   }
-  Strings listing = keeps_refs ? Strings{"for-each-ref", "--format=%(objectname)%09%(refname)"}
-                               : Strings{"ls-remote", source};
+  Strings listing = {"for-each-ref", "--format=%(objectname)%09%(refname)"};
   for (const auto& [ref, kept] : refs) {
-    listing.push_back(keeps_refs ? kept : ref);
+    listing.push_back(kept);
     // As a pattern, it is no error for the ref to be absent.
-    if (keeps_refs) fetch.push_back(fmt::format("+{0}{2}:{1}{2}", ref, kept, may_lack ? "*" : ""));
+    fetch.push_back(fmt::format("+{0}{2}:{1}{2}", ref, kept, may_lack ? "*" : ""));
   }
-  if (keeps_refs) git_.output(fetch);
+  git_.output(fetch);
   Variables listed = ids_by_ref(git_.lines(listing));
   Variables ids;
-  Strings lacking;
-  for (const auto& [ref, kept] : refs) {
-    const std::string& id = ids[ref] = listed[keeps_refs ? kept : ref];
-    if (!keeps_refs && !id.empty() && git_.resolve(id).empty()) lacking.push_back(ref);
-  }
-  append(fetch, lacking);
-  if (!lacking.empty()) git_.output(fetch);
+  for (const auto& [ref, kept] : refs) ids[ref] = listed[kept];
   return ids;
 }
 
@@ -183,10 +192,8 @@ const std::string& Fork::required(const std::string& commit, const std::string& 
 
 bool Fork::fetch_commit(const std::string& id) const {
   if (!git_.resolve(id).empty()) return true;
-  Strings fetch = quiet_fetch();
-  append(fetch, {options_.remote, id});
   return !id.empty() && id.find_first_not_of("0123456789abcdef") == std::string::npos &&
-         git_.query(fetch).ok();
+         git_.query(quiet_fetch(options_.remote, {id})).ok();
 }
 
 std::string Fork::fetch_upstream_tag(const std::string& name) const {
