@@ -209,8 +209,10 @@ bool Workbench::refresh(const File& log) const {
   bool is_built = true;
   try {
     // Read again, for what the last refresh has detected.
-    jaxstack::refresh(Runner(Console(Verbosity::normal)), current_.value().with({}), wheels(),
-                      Goal::refresh, {});
+    const Workspace step = current_.value().with({});
+    const Runner logged{Console(Verbosity::normal)};
+    const RefreshReport report = jaxstack::refresh(logged, step, wheels(), Goal::refresh, {});
+    for (const WheelOutcome& outcome : report.wheels) logged.done(outcome.describe(step));
   } catch (const Error& error) {
     throw_if_interrupted();
     Console::report(error);

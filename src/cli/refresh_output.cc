@@ -21,15 +21,7 @@ std::vector<std::pair<std::string, double>> phases_of(const RefreshReport& repor
 void show_refresh(const Runner& runner, const Workspace& workspace, const RefreshReport& report) {
   if (report.wheels.empty())
     return runner.done("The environment is ready; no wheel is built unless you name it.");
-  for (const WheelOutcome& outcome : report.wheels) {
-    const std::string what =
-        outcome.action == Action::unchanged ? "up to date"
-        : outcome.action == Action::patched ? "replaced " + summarize(outcome.replaced, 8)
-        : !outcome.published.empty()        ? "installed the published " + outcome.published
-                                            : fmt::format("{} {}", name_of(outcome.action),
-                                                          relative_inside(outcome.file, workspace.root));
-    runner.done(outcome.wheel + ": " + what);
-  }
+  for (const WheelOutcome& outcome : report.wheels) runner.done(outcome.describe(workspace));
   Strings parts;
   const auto phases = phases_of(report);
   for (const auto& [name, seconds] : phases) {

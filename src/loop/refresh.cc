@@ -314,6 +314,13 @@ std::string_view name_of(Action action) {
   return kNames.at(static_cast<std::size_t>(action));
 }
 
+std::string WheelOutcome::describe(const Workspace& workspace) const {
+  if (action == Action::unchanged) return wheel + ": up to date";
+  if (action == Action::patched) return wheel + ": replaced " + summarize(replaced, 8);
+  if (!published.empty()) return wheel + ": installed the published " + published;
+  return fmt::format("{}: {} {}", wheel, name_of(action), relative_inside(file, workspace.root));
+}
+
 RefreshReport refresh(const Runner& runner, const Workspace& workspace, const Strings& wheels,
                       Goal goal, const ProgramStarts& starts) {
   if (workspace.settings.prebuilt.is_on())

@@ -34,6 +34,9 @@ struct WheelOutcome {
   Strings replaced = {};       // From site-packages.
   fs::path file = {};          // The wheel, if one was used.
   std::string published = {};  // Its distribution and version, if it was not built here.
+
+  // "jaxlib: up to date".
+  std::string describe(const Workspace& workspace) const;
 };
 
 struct RefreshReport {
