@@ -140,7 +140,8 @@ class Heavy:
 @contextlib.contextmanager
 def busy_cores() -> Iterator[None]:
     spinners = [
-        subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in os.sched_getaffinity(0)
+        subprocess.Popen([sys.executable, "-c", "while True: pass"])
+        for _ in os.sched_getaffinity(0)
     ]
     try:
         yield

@@ -7,6 +7,7 @@ import fork
 import hot
 import prebuilt
 import runner
+import triage
 import wheels
 
 EDIT_LOOP = ["idle", "edit", "switch", "memory"]
@@ -17,6 +18,7 @@ OTHERS = {
     "doctor": wheels.measure_doctor,
     "tests": runner.measure,
     "fork": fork.measure,
+    "triage": triage.measure,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -318,6 +318,21 @@ setup_real_xla() {
   unlock_tools
 }
 
+# The releases of JAX on both sides of the regressions in tests/e2e/regressions, for Python 3.12.
+setup_releases() {
+  local version
+  lock_tools
+  export JAXSTACK_DEV_RELEASES="$tools/releases"
+  for version in 0.6.1 0.6.2 0.7.0 0.10.1 0.10.2; do
+    [[ ! -f $JAXSTACK_DEV_RELEASES/has-$version ]] || continue
+    say "Downloading jax $version"
+    python -m pip download --quiet --only-binary :all: --python-version 3.12 \
+      --platform=manylinux{2014,_2_27,_2_28}_"$(uname -m)" --dest "$JAXSTACK_DEV_RELEASES" "jax==$version" >&2
+    touch "$JAXSTACK_DEV_RELEASES/has-$version"
+  done
+  unlock_tools
+}
+
 setup_newest_clang() {
   lock_tools
   export JAXSTACK_DEV_NEWEST_CLANG="$tools/clang-23/bin/clang-23"

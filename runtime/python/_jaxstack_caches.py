@@ -88,7 +88,7 @@ def with_separate_caches(get_options: Callable[..., Any]) -> Callable[..., Any]:
     def wrapped(*arguments: Any, **keywords: Any) -> Any:
         options = get_options(*arguments, **keywords)
         debug = options.executable_build_options.debug_options
-        for name in cache_options(type(debug)):
+        for name in cache_options(debug.__class__):
             if place := getattr(debug, name):
                 setattr(debug, name, for_build(name, place))
         return options

@@ -3,18 +3,18 @@
 namespace jaxstack {
 
 std::vector<Task> tasks() {
-  return {
-      {"Set up",
-       {develop_command(), new_command(), kit_command(), config_command(),
-        compile_commands_command()}},
-      {"Edit and run", {run_command(), refresh_command(), status_command(), debug_command()}},
-      {"Test", {test_command(), bazel_command()}},
-      {"Find a fault",
-       {doctor_command(), plugin_command(), bisect_command(), save_command(), switch_command()}},
-      {"Follow upstream", {update_command(), patches_command(), pin_command(), fork_command()}},
-      {"Make wheels", {build_command(), install_command(), clean_command(), wheel_command()}},
-      {"Use containers", {docker_command(), dist_command(), ci_build_command()}},
-      {"Learn more", {help_command(), completion_command()}}};
+  return {{"Set up",
+           {develop_command(), new_command(), kit_command(), config_command(),
+            compile_commands_command()}},
+          {"Edit and run", {run_command(), refresh_command(), status_command(), debug_command()}},
+          {"Test", {test_command(), bazel_command()}},
+          {"Find a fault",
+           {triage_command(), compare_command(), bisect_command(), doctor_command(),
+            plugin_command(), save_command(), switch_command()}},
+          {"Follow upstream", {update_command(), patches_command(), pin_command(), fork_command()}},
+          {"Make wheels", {build_command(), install_command(), clean_command(), wheel_command()}},
+          {"Use containers", {docker_command(), dist_command(), ci_build_command()}},
+          {"Learn more", {help_command(), completion_command()}}};
 }
 
 std::vector<Subcommand> subcommands() {
@@ -54,6 +54,10 @@ Strings examples_of(const std::string& name) {
       "doctor --python ~/venv --deep",
       "plugin info rocm",
       "plugin triton rocm add.ttir --arch gfx942 -o add.hsaco",
+      "triage -- python repro.py",
+      "triage --good 0.7.0 --bad 0.8.2 --metric seconds --clone -- python bench.py",
+      "compare 0.7.0 0.7.1 -- python bench.py",
+      "compare installed 'installed --xla_disable_hlo_passes=algsimp' -- python repro.py",
       "bisect --good v1.2 --bad HEAD -- python repro.py",
       "save before",
       "save --list",

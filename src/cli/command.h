@@ -92,8 +92,6 @@ inline Option dry_run_option() {
   return {"--dry-run", "", "Print the commands and change nothing"};
 }
 inline Option json_option() { return {"--json", "", "Print the result as JSON"}; }
-// For an action that has no JSON, but that scripts have been free to give the flag to.
-inline Option unused_json_option() { return {"--json", "", ""}; }
 inline Option set_option() {
   return {.name = "--set",
           .value = "KEY=VALUE",
@@ -175,6 +173,8 @@ Subcommand ci_build_command();
 Subcommand save_command();
 Subcommand switch_command();
 Subcommand bisect_command();
+Subcommand compare_command();
+Subcommand triage_command();
 Subcommand fork_command();
 Subcommand pin_command();
 Subcommand compile_commands_command();

@@ -85,8 +85,7 @@ Options dist_test_options() {
   return {{"image", "IMAGE", "The one that `dist image` printed"},
           {"--test-cmd", "TEXT", "A bash command in place of `jaxstack test`"},
           {"--xla-dir", "DIR", "Mount this XLA; empty for none", "sources.xla.path"},
-          {"--jax-dir", "DIR", "Mount this JAX; empty for none", "sources.jax.path"},
-          unused_json_option()};
+          {"--jax-dir", "DIR", "Mount this JAX; empty for none", "sources.jax.path"}};
 }
 
 }  // namespace

@@ -346,8 +346,7 @@ Subcommand fork_command() {
                         {"--wheel", "URL", "What pip installs jaxstack from"},
                         {"--runner", "LABEL", "The test's runner; by default, self-hosted"},
                         {"--backend", "NAME", "The test's backend; by default, rocm"},
-                        {"--force", "", "Replace files that differ"},
-                        unused_json_option()},
+                        {"--force", "", "Replace files that differ"}},
                        fork_workflows)}};
 }
 

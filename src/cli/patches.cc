@@ -116,7 +116,7 @@ Subcommand patches_command() {
                           .value = "SOURCE",
                           .help = "By default, each that has a checkout",
                           .many = true};
-  const Options changing = {sources, unused_json_option(), dry_run_option()};
+  const Options changing = {sources, dry_run_option()};
   return {
       "patches",
       "Show, apply, revert or export the patches that a stack carries",

@@ -29,11 +29,19 @@ Strings wheels_of_release(const JaxRelease& request) {
   return wheels;
 }
 
-// A project's list usually pins its own JAX, which is left out. The result is kept elsewhere, so
-// the files that it includes are read into it.
-std::string requirements_without_jax(const fs::path& file, int depth = 0) {
+std::uint64_t bytes_below(const fs::path& folder) {
+  std::uint64_t bytes = 0;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (!entry.is_symlink() && entry.is_regular_file()) bytes += entry.file_size();
+  }
+  return bytes;
+}
+
+}  // namespace
+
+std::string requirements_without_jax(const fs::path& file, int depth) {
   if (depth > 16) throw usage_error(file.string() + " includes itself", "remove that `-r`");
-  const std::string text = replace_all(std::string(without_bom(read_file(file))), "\r\n", "\n");
+  const std::string text = plain_text(read_file(file));
   std::string kept;
   for (const std::string& line : split(replace_all(text, "\\\n", " "), "\n")) {
     const Strings words = split(line, " \t=");
@@ -52,16 +60,6 @@ std::string requirements_without_jax(const fs::path& file, int depth = 0) {
   }
   return kept;
 }
-
-std::uint64_t bytes_below(const fs::path& folder) {
-  std::uint64_t bytes = 0;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-    if (!entry.is_symlink() && entry.is_regular_file()) bytes += entry.file_size();
-  }
-  return bytes;
-}
-
-}  // namespace
 
 std::string release_named(const std::string& text) {
   std::string version = lower(trim(text));
@@ -182,6 +180,8 @@ fs::path JaxReleases::python(const JaxRelease& request) const {
     }
     install(folder, arguments, "jax " + request.version);
     runner_.remove_all(list);
+    // Bytecode for what every program imports, which a first timed run should not pay for.
+    runner_.run({{folder / "bin/python", "-I", "-c", "import jax"}}, [](std::string_view) {});
   }
   runner_.perform([&] {
     if (is_new) save_state(folder / kReadyFile, 1, {{"bytes", bytes_below(folder)}});

@@ -15,6 +15,10 @@ struct JaxRelease {
 // The version that a user typed, without a `v` or `jax==` before it; "" if it is none.
 std::string release_named(const std::string& text);
 
+// A project's list usually pins its own JAX, which is left out. The lists that it includes are read
+// into it.
+std::string requirements_without_jax(const fs::path& file, int depth = 0);
+
 // Environments of published releases, which all commands of one user share. Each is made once,
 // under a lock of its own. Past a limit of size, those used longest ago go, unless they are in use.
 class JaxReleases {

@@ -34,6 +34,7 @@ class Build {
 
   // For people: "the workspace", a saved build's name, "jax 0.6.2", or a path.
   const std::string& name() const { return name_; }
+  Build named(std::string name) const { return {std::move(name), ready_}; }
   // Builds, installs or links what it lacks. `argv` is the program that is to run, if that is
   // known.
   ReadyBuild make_ready(const Runner& runner, const Strings& argv = {}) const {

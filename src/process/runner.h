@@ -116,7 +116,9 @@ class Runner {
   // The same for a command that the caller will run as a query, though it changes something.
   bool skips(const Command& command) const;
   // Tells the user what the next effects are for. A dry run prints it as a comment above them.
-  void begin(std::string_view line) const { perform(line, [&] { console_.note(line); }); }
+  void begin(std::string_view line) const {
+    perform(line, [&] { console_.note(line); });
+  }
   // Tells the user what has been done, so a dry run says nothing.
   void done(std::string_view line) const;
   // The same for a result, which goes to stdout.

@@ -24,6 +24,8 @@ def pytest_collection_modifyitems(items):
         "test_jax.py",
         "test_rocm_jax.py",
         "test_story.py",
+        "test_guides.py",
+        "test_triage_real.py",
     ]
     items.sort(key=lambda item: (item.path.name not in long, item.path.name))
 

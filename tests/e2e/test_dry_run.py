@@ -26,6 +26,8 @@ IN_AN_EMPTY_FOLDER = [
     "run --jax 0.10.2 -- python -V",
     "debug --jax 0.10.2 -- python -V",
     "test --jax 0.10.2",
+    "compare 0.10.1 0.10.2 -- python -V",
+    "triage --good 0.10.1 --bad 0.10.2 -- python -V",
 ]
 IN_ANY_STACK = [
     "develop",
@@ -111,20 +113,30 @@ def rehearse(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("JAXSTACK_CONTAINER_ENGINE", "docker")
     monkeypatch.setenv("JAXSTACK_ROCM_TARGETS", "gfx90a")
 
-    def run(lines, folder, *watched):
+    def run(lines, folder, *watched, downloads=DOWNLOADS):
         faults = []
         for line in lines:
             own, dashes, child = line.partition(" -- ")
             before = snapshot(folder, cache, *watched)
             done = sh(
-                *("strace", "-f", "--seccomp-bpf", "-qq", "-s99", "-e", "trace=execve", "-o", trace),
+                *(
+                    "strace",
+                    "-f",
+                    "--seccomp-bpf",
+                    "-qq",
+                    "-s99",
+                    "-e",
+                    "trace=execve",
+                    "-o",
+                    trace,
+                ),
                 *("jaxstack", *own.split(), "--dry-run", *(dashes + child).split()),
                 cwd=folder,
                 status=None,
             )
             after, said = snapshot(folder, cache, *watched), done.stdout + done.stderr
             found = [f"wrote {p}" for p in {*before, *after} if before.get(p) != after.get(p)][:3]
-            found += [c for c in trace.read_text().splitlines()[1:] if re.search(DOWNLOADS, c)][:1]
+            found += [c for c in trace.read_text().splitlines()[1:] if re.search(downloads, c)][:1]
             found += [f"claimed: {s}" for s in said.splitlines() if re.match(CLAIMS, s)]
             found += [f"failed: {done.stderr}"] if done.returncode else []
             faults += [f"{line}: {fault}" for fault in found]
@@ -145,7 +157,10 @@ def test_in_an_empty_folder(rehearse, remotes, tmp_path):
 
 
 def with_dockerfiles(stack):
-    for name, content in {**DOCKERFILES, "jax_rocm_plugin/build/rocm/Dockerfile.ms": "FROM scratch\n"}.items():
+    for name, content in {
+        **DOCKERFILES,
+        "jax_rocm_plugin/build/rocm/Dockerfile.ms": "FROM scratch\n",
+    }.items():
         (stack.path / name).parent.mkdir(parents=True, exist_ok=True)
         (stack.path / name).write_text(content)
     (stack.path / "wheelhouse").mkdir()
@@ -173,13 +188,18 @@ def test_in_a_built_stack_with_an_edit(rehearse, meta):
 
 def test_in_a_fork(rehearse, world):
     pinned = Pinned(world)
-    world.push(world.at("rocm-main").commit("Pin", **pinned.files("archive", pinned.old)), "rocm-main")
+    world.push(
+        world.at("rocm-main").commit("Pin", **pinned.files("archive", pinned.old)), "rocm-main"
+    )
     world.clone.git("pull", "--quiet", "origin", "rocm-main")
     world.push(world.other.commit("Fix", c="c\n"), "fix")
     world.upstream.commit("Go on", b=text(l1="new"))
     world.upstream.git("tag", "v2")
     world.clone.git("remote", "add", "upstream", "https://github.com/jax-ml/origin")
-    rehearse(IN_A_FORK, world.clone.path, world.fork.path)
+    # Their plans are about the remotes' commits, which they read into a scratch folder.
+    rehearse(
+        IN_A_FORK, world.clone.path, world.fork.path, downloads=DOWNLOADS.replace("fetch|", "")
+    )
     assert world.github.pulls == []
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -183,3 +184,53 @@ def test_the_guide(release, tmp_path):
         assert play("docs/guides/prebuilt.md", tmp_path) >= 7
     finally:
         Stack(tmp_path / "jax").discard()
+
+
+def test_triage_confirms_a_commit_by_grafting_its_revert(release, tmp_path, monkeypatch):
+    for version in ("0.10.2", "0.11.0"):
+        write_wheel(tmp_path / "index", "jax", version, {"jax/__init__.py": ""})
+    write_wheel(tmp_path / "index", "jaxlib", "0.10.2", {"jaxlib/__init__.py": ""})
+    monkeypatch.setenv(
+        "UV_FIND_LINKS", f"{os.environ['UV_FIND_LINKS'].split(',')[-1]},{tmp_path}/index"
+    )
+    for name in ("pip", "setuptools", "wheel", "packaging"):
+        for file in Path(os.environ["JAXSTACK_DEV_WHEELS"]).glob(f"{name}-*"):
+            shutil.copy(file, tmp_path / "index")
+    jax, xla = (
+        Stack.clone("jax-ml/jax", tmp_path / "jax"),
+        Stack.clone("openxla/xla", tmp_path / "xla"),
+    )
+    pin = release.marks["@XLA_COMMIT@"]
+    xla.git("checkout", "--quiet", pin)
+    replace(xla.path / "xla/pjrt/client.cc", "client_value = 1;", "client_value = 5;")
+    xla.git("add", "--all")
+    before = xla.git("commit-tree", xla.git("write-tree"), "-m", "Before")
+    xla.git("replace", "--graft", pin, before)
+    jax.git("tag", "jax-v0.11.0", release.commit)
+    replace(jax.path / "third_party/xla/workspace.bzl", pin, before)
+    jax.git("tag", "jax-v0.10.2", commit_all(jax.path))
+    (tmp_path / "a.py").write_text(
+        "import ctypes, glob, jax, jaxlib\n"
+        "for file in glob.glob(jaxlib.__path__[0] + '/libjax_common.so'):\n"
+        "    assert ctypes.CDLL(file).XlaClient() != 11\n"
+    )
+
+    def triage(*options):
+        ends = ("--good=0.10.2", "--bad=0.11.0", "--jax-dir=jax", "--xla-dir=xla", *options)
+        done = Stack(tmp_path)("triage", "--json", *ends, "--", "python", "a.py")
+        print(done.stderr)
+        return json.loads(done.stdout)["commits"]
+
+    state = xla.git("status", "--porcelain=2", "--branch")
+    try:
+        ranked = triage("--reverts=0")
+        assert [(each["commit"], each["confirmed"]) for each in ranked["suspects"]] == [
+            (pin, False)
+        ]
+        assert "jaxstack bisect --good" in ranked["bisect"][-1]
+        tried = triage()
+        assert ([each["confirmed"] for each in tried["suspects"]], tried["bisect"]) == ([True], [])
+        assert xla.git("status", "--porcelain=2", "--branch") == state
+    finally:
+        for workspace in Path(os.environ["XDG_CACHE_HOME"]).glob("jaxstack/triage/graft-*"):
+            Stack(workspace).discard()

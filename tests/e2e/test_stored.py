@@ -86,5 +86,5 @@ def test_the_files_of_a_release_open_as_they_are(release, mini, tmp_path):
     (old.path / "test_a.py").write_text("def test_passes(): assert False\ndef test_fails(): pass\n")
     test = ("test", "--python", sys.executable, "--backend=cpu", "--json", "test_a.py")
     comparison = json.loads(old(*test, "--compare", "logs", status=1).stdout)["comparison"]
-    assert "test_fails" in str(comparison["fixed"])
+    assert "test_fails" in str(comparison["fixes"])
     assert "test_passes" in str(comparison["new_failures"])

@@ -30,7 +30,8 @@ TEST(BuildReads, ComparesContentLinksAbsenceFoldersAndVariables) {
   fs::remove(top / "link");
   fs::create_symlink("absent", top / "link");
   const Variables shell = {{"CC", ""}};
-  EXPECT_THAT(changed_names(reads, shell), ElementsAre("b.py", "c.cc", "a.h", "absent", "link", "CC"));
+  EXPECT_THAT(changed_names(reads, shell),
+              ElementsAre("b.py", "c.cc", "a.h", "absent", "link", "CC"));
   EXPECT_THAT(changed_names(reads.renewed(shell), shell), IsEmpty());
 }
 
@@ -67,9 +68,9 @@ TEST(SourceCoverage, IsWhatGitWouldShow) {
                            "s/README.md", "elsewhere.h"})
     paths.push_back(top / name);
   const Runner runner;
-  EXPECT_THAT(
-      SourceCoverage(runner, {{"s", top / "s", {"*.md"}}, {"p", top / "plain", {}}}).uncovered(paths),
-      testing::UnorderedElementsAreArray(paths.begin() + 4, paths.end()));
+  EXPECT_THAT(SourceCoverage(runner, {{"s", top / "s", {"*.md"}}, {"p", top / "plain", {}}})
+                  .uncovered(paths),
+              testing::UnorderedElementsAreArray(paths.begin() + 4, paths.end()));
 }
 
 }  // namespace

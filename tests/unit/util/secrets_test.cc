@@ -42,9 +42,10 @@ TEST(Secrets, AreNotSeenInOrdinaryCommands) {
 }
 
 TEST(Secrets, AreAllValuesOfABuildsVariablesThatAreNotPlainlyHarmless) {
-  EXPECT_THAT(values_of(find_secret_variables({"LICENCE=hunter2", "CC=clang-18", "A=1", "B=fast",
-                                               "C=/usr/bin", "TF_X=abcdefg", "TF_TOKEN=abc", "D="})),
-              ElementsAre("hunter2", "abc"));
+  EXPECT_THAT(
+      values_of(find_secret_variables({"LICENCE=hunter2", "CC=clang-18", "A=1", "B=fast",
+                                       "C=/usr/bin", "TF_X=abcdefg", "TF_TOKEN=abc", "D="})),
+      ElementsAre("hunter2", "abc"));
 }
 
 TEST(Secrets, ThatCouldBeAWordAreHiddenOnlyBesideTheirName) {
@@ -73,7 +74,8 @@ TEST(Secrets, AreStoredAsDigestsAndComeBack) {
     save_state(folder / "state", 1, content);
     EXPECT_FALSE(contains(read_file(folder / "state"), "Zq")) << value;
     EXPECT_EQ(load_state(folder / "state", 1), content);
-    for (const std::string& shown : {hide_secrets(to_line(content)), Command{{"a", word}}.display()})
+    for (const std::string& shown :
+         {hide_secrets(to_line(content)), Command{{"a", word}}.display()})
       EXPECT_FALSE(contains(shown, "Zq")) << shown;
   }
 }
@@ -83,7 +85,8 @@ TEST(Secrets, AreSoughtInAnyTextWithoutHarm) {
   const Strings pieces = {"://", "@", "=", "token", "header", " ", "-", ":", "?", "&", "/", "a"};
   for (int round = 0; round < 5000; ++round) {
     std::string word;
-    for (std::size_t left = random() % 10; left > 0; --left) word += pieces[random() % pieces.size()];
+    for (std::size_t left = random() % 10; left > 0; --left)
+      word += pieces[random() % pieces.size()];
     for (const Secret& secret : find_secrets({word, word})) {
       EXPECT_FALSE(secret.value.empty()) << word;
       EXPECT_THAT(fmt::format("{0}={0}", word), HasSubstr(secret.value));
