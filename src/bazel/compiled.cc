@@ -9,17 +9,17 @@ namespace {
 constexpr int kCompiledVersion = 2;
 
 // How one of Bazel's output folders was last compiled.
-struct Compiled {
+struct CompiledRecord {
   Configuration configuration;
   Strings options;
   bool has_own_server = false;
   std::map<std::string, std::string> inputs;  // What `wide_inputs` gave.
   Strings flags;                              // Those of a `jaxstack bazel` that spoilt it.
 
-  bool operator==(const Compiled&) const = default;
+  bool operator==(const CompiledRecord&) const = default;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Compiled, configuration, options, has_own_server,
-                                                inputs, flags)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CompiledRecord, configuration, options,
+                                                has_own_server, inputs, flags)
 
 Strings compile_options(const BuildSpec& spec) {
   Strings options = spec.bazel.startup_options;
@@ -34,7 +34,7 @@ fs::path compiled_note(const Workspace& workspace, const BuildSpec& spec) {
          (workspace.settings.profile + ".json");
 }
 
-void warn_of_changes(const Compiled& last, const Compiled& now) {
+void warn_of_changes(const CompiledRecord& last, const CompiledRecord& now) {
   if (last.options != now.options) {
     Strings causes = changed_labels(last.configuration, now.configuration);
     std::erase_if(causes, [](const std::string& name) { return name.starts_with("sources."); });
@@ -64,10 +64,11 @@ void warn_of_changes(const Compiled& last, const Compiled& now) {
 bool announce_rebuild(const Runner& runner, const Workspace& workspace, const BuildSpec& spec,
                       const Strings& flags) {
   const fs::path file = compiled_note(workspace, spec);
-  const std::optional<Compiled> last = load_state_as<Compiled>(file, kCompiledVersion);
-  const Compiled now = {spec.choices.configuration, compile_options(spec), spec.has_own_server,
-                        wide_inputs(runner, workspace, spec, last.value_or(Compiled()).inputs),
-                        spoiling_flags(spec.bazel, flags)};
+  const std::optional<CompiledRecord> last = load_state_as<CompiledRecord>(file, kCompiledVersion);
+  const CompiledRecord now = {
+      spec.choices.configuration, compile_options(spec), spec.has_own_server,
+      wide_inputs(runner, workspace, spec, last.value_or(CompiledRecord()).inputs),
+      spoiling_flags(spec.bazel, flags)};
   if (!now.flags.empty()) {
     Console::warn(
         fmt::format("with {}, Bazel may recompile everything, and spoil the cache for `refresh`",
@@ -94,7 +95,7 @@ bool announce_rebuild(const Runner& runner, const Workspace& workspace, const Bu
 
 fs::path compiled_in_main_output_base(const Workspace& workspace, const BuildSpec& spec) {
   fs::path note = compiled_note(workspace, spec);
-  const std::optional<Compiled> last = load_state_as<Compiled>(note, kCompiledVersion);
+  const std::optional<CompiledRecord> last = load_state_as<CompiledRecord>(note, kCompiledVersion);
   return last && !last->has_own_server && last->options == compile_options(spec) ? note
                                                                                  : fs::path();
 }

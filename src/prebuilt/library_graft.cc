@@ -227,7 +227,8 @@ std::vector<ByteEdit> graft_with_helpers(LibrarySources& sources, LibrarySources
                         source->edited != nullptr ? source->edited->object.get() : nullptr});
     }
     try {
-      ProvedBaseline baseline(library.base(), std::move(proved), std::cref(find_import));
+      ProvedBaseline baseline(library.base(), std::move(proved),
+                              [&](const std::string& name) { return find_import(name); });
       return graft(baseline,
                    {library.base().elf().search_path(), context.workspace.settings.hot.debug,
                     contains(taken.at(0)->job.action.arguments, "-fmerge-all-constants")});

@@ -7,7 +7,8 @@
 namespace jaxstack {
 namespace {
 
-// A second run of a side shows what changes by itself, as with autotuning on a GPU.
+// A second run of a side shows what changes by itself, as with autotuning on a GPU. That excuses no
+// difference which was there before the side's own two runs parted.
 void mark_what_varies(const Trial& first, const Trial& second,
                       std::vector<ModuleComparison>& modules) {
   for (const ModuleComparison& own : compare_modules(second, first)) {
@@ -16,6 +17,9 @@ void mark_what_varies(const Trial& first, const Trial& second,
         return side && own.b && side->folder == own.b->folder;
       };
       if (!is_it(module.a) && !is_it(module.b)) continue;
+      const std::size_t shared = is_it(module.a) ? module.forms_of_a : module.forms_of_b;
+      if (own.differs(Layer::hlo) && module.differs(Layer::hlo) && shared < own.forms_of_b)
+        continue;
       for (const Layer layer : kDumpedLayers) {
         if (own.differs(layer) && module.differs(layer)) module.layers[layer] = Sameness::varies;
       }
@@ -110,6 +114,15 @@ BuildComparison compare(TrialRunner& trials, const Subject& a, const Subject& b,
   };
   BuildComparison result = {a.name(), b.name(), dumps(0, 0), dumps(1, 0)};
   result.modules = compare_modules(result.a, result.b);
+  // An autotuner chooses by timing, and may well choose alike in two runs of one side.
+  for (ModuleComparison& module : result.modules) {
+    if (module.pass_of_a != module.pass_of_b ||
+        !matches_any({"*autotun*", "*-picker"}, module.pass_of_a))
+      continue;
+    for (const Layer layer : {Layer::hlo, Layer::llvm}) {
+      if (module.differs(layer)) module.layers[layer] = Sameness::varies;
+    }
+  }
   // One of two outcomes may come by chance, so it takes more runs to tell them apart.
   const int rounds = !result.has_same_outcome() ? 4 : result.is_different() ? 1 : 0;
   for (int side = 0; side < 2; ++side) {

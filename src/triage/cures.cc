@@ -72,6 +72,22 @@ bool offer(const CureSearch& search, Cure cure) {
   return true;
 }
 
+// "NAME:N" for the one run of a pass whose absence cures; "" if a later run makes up for any one.
+std::string single_run(const CureSearch& search, const std::string& pass, int count) {
+  Strings runs;
+  runs.reserve(static_cast<std::size_t>(count));
+  for (int nth = 0; nth < count; ++nth) runs.push_back(fmt::format("{}:{}", pass, nth));
+  while (runs.size() > 1) {
+    const auto halves = halves_of(runs);
+    const auto* const cure = std::ranges::find_if(halves, [&](const Strings& half) {
+      return search.verdicts.judge(search.bad.with(without_passes(half))) == Judgement::good;
+    });
+    if (cure == halves.end()) return "";
+    runs = *cure;
+  }
+  return runs[0];
+}
+
 // Only a pass that changed a module can matter. Whole pipelines are tried if no pass will do.
 void cure_by_passes(const CureSearch& search) {
   constexpr std::size_t kMostGroups = 8;
@@ -99,14 +115,9 @@ void cure_by_passes(const CureSearch& search) {
       Cure cure = {Cure::Kind::pass, without_passes(passes), passes,
                    "leaving out " + join(passes, " and ")};
       if (search.options.numbers_passes && passes.size() == 1 && runs[passes[0]] > 1) {
-        Strings each;
-        for (int nth = 0; nth < runs[passes[0]]; ++nth)
-          each.push_back(fmt::format("{}:{}", passes[0], nth));
-        for (const Strings& some : curing(search, {each}, without_passes)) {
-          if (some.size() == each.size()) continue;
-          cure.xla_flags = without_passes(some);
-          cure.what = fmt::format("leaving out {} of the {} runs of {}", some.size(), each.size(),
-                                  passes[0]);
+        if (const std::string run = single_run(search, passes[0], runs[passes[0]]); !run.empty()) {
+          cure.xla_flags = without_passes({run});
+          cure.what = fmt::format("leaving out {}, one of its {} runs", run, runs[passes[0]]);
         }
       }
       is_cured |= offer(search, cure);

@@ -56,6 +56,8 @@ void find_parting(const CompiledModule& a, const CompiledModule& b, ModuleCompar
   for (std::size_t i = ours.size(); i-- > 0;) {
     for (std::size_t j = theirs.size(); j-- > 0;) {
       if (ours[i].second != theirs[j].second) continue;
+      result.forms_of_a = i + 1;
+      result.forms_of_b = j + 1;
       if (i + 1 < ours.size()) result.pass_of_a = ours[i + 1].first;
       if (j + 1 < theirs.size()) result.pass_of_b = theirs[j + 1].first;
       return;

@@ -43,6 +43,8 @@ struct ModuleComparison {
   // The first of each side to change the last form that both had. Both are empty if the optimised
   // HLO is the same, or was never so.
   std::string pass_of_a = {}, pass_of_b = {};
+  // How many forms each side had been through by then.
+  std::size_t forms_of_a = 0, forms_of_b = 0;
 
   bool differs(Layer layer) const {
     return layers.contains(layer) && layers.at(layer) == Sameness::differs;

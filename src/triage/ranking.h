@@ -7,10 +7,10 @@ namespace jaxstack {
 // What the trials have learnt, for telling which commits are likely.
 struct Clues {
   std::optional<Layer> layer;
-  Strings passes;  // Whose absence cures the fault.
-  Strings curing_flags;
-  Strings changed_defaults;  // Flags.
-  Strings operations;        // Of the reproducer, such as "dot_general".
+  Strings passes = {};  // Whose absence cures the fault.
+  Strings curing_flags = {};
+  Strings changed_defaults = {};  // Flags.
+  Strings operations = {};        // Of the reproducer, such as "dot_general".
   bool is_gpu = false;
 };
 
