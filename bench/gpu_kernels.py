@@ -1,4 +1,4 @@
-"""Times a new project's examples beside JAX's own, on JAX's default device. Prints Markdown.
+"""Times a new project's `scale` and `lu` beside JAX's own, on JAX's default device. Prints Markdown.
 
 In a project from `jaxstack new demo`: jaxstack run -- python PATH/bench/gpu_kernels.py demo
 """
@@ -7,12 +7,10 @@ import importlib
 import sys
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax.extend.random import threefry2x32_p
 from jax.lax import linalg
 
 from measure import medians_in_turns, table
@@ -23,26 +21,6 @@ Function = Callable[..., Any]
 def cases(project: Any) -> Iterator[tuple[str, Function, Function, list[jax.Array]]]:
     key = jax.random.key(0)
     yield "`scale`, 2^28 values", project.scale, lambda x: x * 2, [jnp.ones(1 << 28)]
-    for batch, n in [(1 << 20, 32), (1 << 14, 1024)]:
-        yield (
-            f"`lu_pivots_to_permutation`, {batch} of {n}",
-            partial(project.lu_pivots_to_permutation, permutation_size=n),
-            partial(linalg.lu_pivots_to_permutation, permutation_size=n),
-            [jax.random.randint(key, (batch, n), 0, n)],
-        )
-    words = list(jax.random.bits(key, (4, 1 << 27)))
-    yield "`threefry2x32`, 2^27 keys", project.threefry2x32, threefry2x32_p.bind, words
-    one_key = [words[0][0], words[1][0], *words[2:]]
-    yield "`threefry2x32`, one key, 2^27 counts", project.threefry2x32, threefry2x32_p.bind, one_key
-    for batch, n in [(4096, 64), (1, 4096)]:
-        r = jnp.triu(jax.random.normal(key, (batch, n, n)), 1) / n + jnp.eye(n)
-        yield (
-            f"`cholesky_update`, {batch} of {n} x {n}",
-            project.cholesky_update,
-            # JAX's own has no batching rule.
-            lambda r, w: jax.lax.map(lambda pair: linalg.cholesky_update(*pair), (r, w)),
-            [r, jax.random.normal(key, (batch, n))],
-        )
     for batch, n in [(65536, 32), (2, 4096)]:
         a = jax.random.normal(key, (batch, n, n))
         yield f"`lu`, {batch} of {n} x {n}", project.lu, linalg.lu, [a]

@@ -44,10 +44,14 @@ def timer(calls: int, function: Function, *operands: jax.Array) -> Callable[[], 
     return sample
 
 
-def main() -> None:
-    # Otherwise, whether a result gets fresh pages from the kernel decides its time.
+def keep_freed_memory() -> None:
+    """Otherwise, whether a result gets fresh pages from the kernel decides its time."""
     for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
         ctypes.CDLL(None).mallopt(option, 1 << 30 if option == M_TRIM_THRESHOLD else 32 << 20)
+
+
+def main() -> None:
+    keep_freed_memory()
     project, device = importlib.import_module(sys.argv[1]), jax.devices()[0]
     values, calls = (1 << 21, 4) if device.platform == "cpu" else (1 << 28, 8)
     rows = []

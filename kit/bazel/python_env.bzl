@@ -13,6 +13,7 @@ print(json.dumps({
     "jaxlib": folder("jaxlib"),
     "nanobind": folder("nanobind"),
     "abi": version + "-" + version + sys.abiflags,
+    "has_stable_abi": sys.version_info >= (3, 12) and "t" not in sys.abiflags,
     "platform": sysconfig.get_platform().replace("-", "_"),
 }))
 """
@@ -34,6 +35,7 @@ cc_library(
     srcs = ["nanobind/src/nb_combined.cpp"],
     hdrs = glob(["python/**/*.h", "nanobind/include/**/*.h", "nanobind/ext/**/*.h"]),
     copts = ["-fno-strict-aliasing"],
+    defines = %r,
     includes = ["python", "nanobind/include", "nanobind/ext/robin_map/include"],
     linkstatic = True,
     textual_hdrs = glob(["nanobind/src/*"]),
@@ -58,7 +60,10 @@ def _python_env_impl(ctx):
     # Reading the file also makes Bazel come back here when jaxlib is upgraded.
     version = ctx.read(found["jaxlib"] + "/version.py").split("\n_version = ")[1].split("\n")[0]
     version = version.strip("\"'")
-    ctx.file("BUILD.bazel", _BUILD % version)
+
+    # nanobind can keep to the stable ABI of 3.12. The definition reaches all that sees Python.h.
+    is_stable = found["has_stable_abi"] and ctx.os.environ.get("JAXKIT_STABLE_ABI") != "0"
+    ctx.file("BUILD.bazel", _BUILD % (version, ["Py_LIMITED_API=0x030C0000"] if is_stable else []))
 
     # A Python that cannot install this jaxlib must not take a wheel that was made from its headers.
     any_python = "py3%s-none" % (found["oldest_python"] if found["oldest_python"] > 11 else "")
@@ -66,12 +71,12 @@ def _python_env_impl(ctx):
         found["jaxlib_version"],
         any_python,
         str(ctx.path(python).realpath),
-        found["abi"],
+        "cp3%d-abi3" % max(12, found["oldest_python"]) if is_stable else found["abi"],
         found["platform"],
     ))
 
 python_env = repository_rule(
     implementation = _python_env_impl,
-    environ = ["PYTHON_BIN_PATH", "PYTHON_VERSION"],
+    environ = ["PYTHON_BIN_PATH", "PYTHON_VERSION", "JAXKIT_STABLE_ABI"],
     local = True,
 )

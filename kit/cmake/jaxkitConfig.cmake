@@ -1,5 +1,5 @@
-# Defines jaxkit::jaxkit, with XLA's headers from the jaxlib of Python_EXECUTABLE, and
-# jaxkit_add_library.
+# Defines jaxkit::jaxkit, with XLA's headers from the jaxlib of Python_EXECUTABLE, and the
+# functions that build a kernel library and its module.
 if(TARGET jaxkit::jaxkit)
   return()
 endif()
@@ -40,7 +40,22 @@ function(jaxkit_add_library name)
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 endfunction()
 
-# The same from the .cc files of a folder, chosen by their names as `kernel_library` does, for the
+# The nanobind module `name`. From Python 3.12 on it keeps to the stable ABI, unless Python is
+# free-threaded or the environment has JAXKIT_STABLE_ABI=0.
+function(jaxkit_add_module name)
+  set(abi STABLE_ABI)
+  if("$ENV{JAXKIT_STABLE_ABI}" STREQUAL 0 OR Python_SOABI MATCHES "^cpython-[0-9]+t")
+    set(abi "")
+  elseif(NOT TARGET Python::SABIModule)
+    # Without this target nanobind would drop the request silently. CMake has it only from 3.26,
+    # and on Linux it is the same as the other.
+    add_library(Python::SABIModule INTERFACE IMPORTED)
+    target_link_libraries(Python::SABIModule INTERFACE Python::Module)
+  endif()
+  nanobind_add_module(${name} ${abi} ${ARGN})
+endfunction()
+
+# A library from the .cc files of a folder, chosen by their names as `kernel_library` does, for the
 # GPU of JAXKIT_BACKEND and JAXKIT_GPU_TARGETS. A macro, since it may enable a language.
 macro(jaxkit_add_kernel_folder name folder)
   set(jaxkit_language "")

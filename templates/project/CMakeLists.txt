@@ -14,7 +14,7 @@ target_include_directories(myproject_kernels PRIVATE third_party/mathlib)
 target_sources(myproject_kernels PRIVATE third_party/mathlib/mathlib/multiply.cc)
 install(TARGETS myproject_kernels myproject_kernels_cpu_guard LIBRARY DESTINATION myproject_kernels)
 
-nanobind_add_module(_native python/module.cc)
+jaxkit_add_module(_native python/module.cc)
 target_link_libraries(_native PRIVATE myproject_kernels)
 set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/../myproject_kernels")
 install(TARGETS _native LIBRARY DESTINATION myproject)

@@ -14,6 +14,9 @@ from setuptools.command.build_ext import build_ext
 ROOT = Path(__file__).resolve().parent
 BACKEND = os.environ.get("JAXKIT_BACKEND", "cpu")
 TARGETS = os.environ.get("JAXKIT_GPU_TARGETS", "")
+# As `jaxkit_add_module` decides it. One wheel then serves every later Python too.
+STABLE_ABI = sys.version_info >= (3, 12) and "t" not in sys.abiflags
+STABLE_ABI &= os.environ.get("JAXKIT_STABLE_ABI") != "0"
 
 
 def toolkit_major(program: str, variable: str, usual_root: str, marker: str) -> int:
@@ -78,4 +81,5 @@ setup(
     ],
     ext_modules=[Extension("myproject._native", sources=[])],
     cmdclass={"build_ext": BuildWithCMake},
+    options={"bdist_wheel": {"py_limited_api": "cp312"}} if STABLE_ABI else {},
 )

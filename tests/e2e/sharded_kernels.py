@@ -41,6 +41,26 @@ def test_a_sharded_batch_stays_sharded(kind, axes):
     assert "all-gather" not in jax.jit(demo.scale).lower(half).compile().as_text()
 
 
+@pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])
+def test_every_derivative_and_a_broadcast_stay_sharded(kind):
+    def mixed(x):
+        sums = demo.segment_cumsum(x, WEIGHT % 5 == 0)
+        return jax.vmap(demo.rms_norm, (0, None))(sums, WEIGHT / 8)
+
+    def hessian_times(x):
+        return jax.jvp(jax.grad(lambda x: (mixed(x) ** 2).sum()), [x], [x * x])[1]
+
+    mesh, x = placed(kind, "a", "b")
+    for function in (lambda x: jax.jvp(mixed, [x], [x * x])[1], hessian_times):
+        expected = jax.jit(function)(X)
+        with jax.set_mesh(mesh):
+            compiled = jax.jit(function).lower(x).compile()
+            actual = compiled(x)
+        assert "all-gather" not in compiled.as_text()
+        assert actual.sharding.is_equivalent_to(x.sharding, 3)
+        np.testing.assert_allclose(actual, expected, 1e-3, 1e-3)
+
+
 def test_a_gather_is_never_silent():
     with warnings.catch_warnings(record=True) as caught:
         y = demo.rms_norm(placed(AxisType.Auto, None, None, "a")[1], WEIGHT)
@@ -57,6 +77,15 @@ def test_inside_shard_map():
         jax.grad(lambda w, f=f: f(x, w).sum())(WEIGHT) for f in (local, demo.rms_norm)
     )
     np.testing.assert_allclose(actual, expected, 1e-4, 1e-4)
+    actual, expected = (
+        jax.jit(jax.hessian(lambda w, f=f: (f(x, w) ** 2).sum()))(WEIGHT)
+        for f in (local, demo.rms_norm)
+    )
+    np.testing.assert_allclose(actual, expected, 1e-4, 1e-3)
+    largest = jax.shard_map(
+        lambda x: demo.top_k(x, k=1)[0], mesh=mesh, in_specs=P("a"), out_specs=P("a")
+    )
+    np.testing.assert_array_equal(jax.grad(lambda x: largest(x).sum())(x), X.max(2)[..., None] == X)
 
 
 def test_an_operation_with_layouts():

@@ -21,6 +21,14 @@ class Array {
   // The number of elements.
   JAXKIT_HOST_DEVICE std::int64_t size() const { return size_; }
   JAXKIT_HOST_DEVICE T& operator[](std::int64_t index) const { return data_[index]; }
+  // `count` elements from `first` on, with no dimensions. As a team's row it stays in the cache.
+  JAXKIT_HOST_DEVICE Array Part(std::int64_t first, std::int64_t count) const {
+    Array part = *this;
+    part.data_ += first;
+    part.size_ = count;
+    part.rank_ = 0;
+    return part;
+  }
   // On the host only.
   ffi::Span<const std::int64_t> dimensions() const { return {dimensions_, rank_}; }
 

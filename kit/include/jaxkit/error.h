@@ -48,20 +48,26 @@ void CheckStatus(Status status, const char* call, const char* file, int line) {
       Concat(file, ":", line, ": ", call, " failed: ", StatusTraits<Status>::Describe(status)));
 }
 
+// Starts the message with the target's name, if there is one, which XLA would not add.
+inline ffi::Error Failure(const char* target, ffi::ErrorCode code, const char* message) {
+  return {code, target == nullptr ? message : Concat(target, ": ", message)};
+}
+
 // No exception may cross the FFI's C interface.
 template <typename Body>
-ffi::Error ToFfiError(Body&& body) {
+ffi::Error ToFfiError(Body&& body, const char* target = nullptr) {
   try {
     body();
     return ffi::Error::Success();
   } catch (const Error& error) {
-    return {error.code(), error.what()};
+    return Failure(target, error.code(), error.what());
   } catch (const std::bad_alloc&) {
-    return {ffi::ErrorCode::kResourceExhausted, "out of host memory"};
+    return Failure(target, ffi::ErrorCode::kResourceExhausted, "out of host memory");
   } catch (const std::exception& error) {
-    return {ffi::ErrorCode::kInternal, error.what()};
+    return Failure(target, ffi::ErrorCode::kInternal, error.what());
   } catch (...) {
-    return {ffi::ErrorCode::kUnknown, "the kernel threw something that is not a std::exception"};
+    return Failure(target, ffi::ErrorCode::kUnknown,
+                   "the kernel threw something that is not a std::exception");
   }
 }
 

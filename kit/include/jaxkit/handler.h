@@ -94,19 +94,19 @@ Kernel BindEach(Instance instance, Types<Ts...> /*types*/, Names... names) {
 }
 
 // Every kernel has this one binding, and takes its parameters from there.
-inline const ffi::Ffi* MakeHandler(const Kernel& kernel) {
+inline const ffi::Ffi* MakeHandler(const char* name, const Kernel& kernel) {
 #if JAXKIT_GPU
   return ffi::Ffi::Bind()
       .Ctx<ffi::PlatformStream<Stream>>()
       .Ctx<ffi::ScratchAllocator>()
       .RemainingArgs()
       .RemainingRets()
-      .Attrs()
-      .To([kernel](Stream stream, ffi::ScratchAllocator allocator, ffi::RemainingArgs operands,
-                   ffi::RemainingRets results, ffi::Dictionary attributes) {
+      .Attrs<RawAttributes>()
+      .To([name, kernel](Stream stream, ffi::ScratchAllocator allocator, ffi::RemainingArgs operands,
+                   ffi::RemainingRets results, RawAttributes attributes) {
         Context context(stream, allocator);
         Call call = {context, operands, results, attributes, kernel.attribute_names};
-        return ToFfiError([&] { kernel.run(call); });
+        return ToFfiError([&] { kernel.run(call); }, name);
       })
       .release();
 #else
@@ -114,12 +114,12 @@ inline const ffi::Ffi* MakeHandler(const Kernel& kernel) {
       .Ctx<ffi::ThreadPool>()
       .RemainingArgs()
       .RemainingRets()
-      .Attrs()
-      .To([kernel](ffi::ThreadPool pool, ffi::RemainingArgs operands, ffi::RemainingRets results,
-                   ffi::Dictionary attributes) {
+      .Attrs<RawAttributes>()
+      .To([name, kernel](ffi::ThreadPool pool, ffi::RemainingArgs operands, ffi::RemainingRets results,
+                   RawAttributes attributes) {
         Context context(&pool);
         Call call = {context, operands, results, attributes, kernel.attribute_names};
-        return ToFfiError([&] { kernel.run(call); });
+        return ToFfiError([&] { kernel.run(call); }, name);
       })
       .release();
 #endif
@@ -142,7 +142,7 @@ class Registration {
 
 #define JAXKIT_REGISTER_AS(number, name, ...)                                        \
   static XLA_FFI_Error* JaxkitCall##number(XLA_FFI_CallFrame* frame) {               \
-    static const auto* const handler = ::jaxkit::internal::MakeHandler(__VA_ARGS__); \
+    static const auto* const handler = ::jaxkit::internal::MakeHandler(name, __VA_ARGS__); \
     return handler->Call(frame);                                                     \
   }                                                                                  \
   static const ::jaxkit::internal::Registration jaxkit_registration_##number(name,   \

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
+#include <memory>
 #include <utility>
 
 #include "jaxkit/context.h"
@@ -14,8 +16,54 @@
 namespace jaxkit {
 inline namespace JAXKIT_BACKEND {
 
+// Asks for `count` uninitialised elements that each team has to itself while it runs.
+template <typename T>
+struct TeamScratch {
+  static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= 16);
+  std::int64_t count;
+};
+
 #if JAXKIT_GPU
 namespace internal {
+
+// What the teams' scratch memory asks of a launch.
+struct Room {
+  bool is_wanted = false;
+  unsigned shared_bytes = 0;  // For each block.
+  std::int64_t most_teams = std::numeric_limits<std::int64_t>::max();  // At a time.
+};
+
+// Gives `body` its team's part of the block's shared memory, or else of `slots` in device memory.
+template <typename T, typename Body>
+struct WithScratch {
+  Body body;
+  std::int64_t units;  // Of 16 bytes, for each team.
+  int4* memory = nullptr;
+  std::int64_t slots = 0;
+
+  __device__ void operator()(const Team& team) {
+    extern __shared__ int4 jaxkit_team_scratch[];
+    body(team, reinterpret_cast<T*>(memory != nullptr
+                                        ? memory + team.item % slots * units
+                                        : jaxkit_team_scratch + threadIdx.x / team.size * units));
+  }
+
+  // Teams that do not fit shared memory take turns at a bounded amount of device memory.
+  Room Reserve(Context& context, std::int64_t teams, int teams_in_block) {
+    constexpr std::int64_t kSharedUnits = (32 << 10) / 16;
+    constexpr std::int64_t kDeviceUnits = (256 << 20) / 16;
+    if (units <= kSharedUnits / teams_in_block)
+      return {true, static_cast<unsigned>(units * teams_in_block * 16)};
+    slots = std::clamp<std::int64_t>(kDeviceUnits / units, 1, teams);
+    memory = context.Scratch<int4>(slots * units);
+    return {true, 0, slots};
+  }
+};
+
+template <typename T, typename Body>
+WithScratch<T, Body> Lend(TeamScratch<T> scratch, Body body) {
+  return {body, (ElementCount({scratch.count, std::int64_t{sizeof(T)}}) + 15) / 16};
+}
 
 // HIP counts a grid's threads in 32 bits, so blocks loop over what lies beyond this many.
 inline unsigned Blocks(std::int64_t wanted, int threads) {
@@ -63,20 +111,38 @@ bool HasClusters([[maybe_unused]] Kernel kernel) {
 #endif
 }
 
-// A thread gets four packs. A longer row is spread over a cluster, at eight packs to a thread, so
-// that fewer rows are under way and each is still in the cache for its second pass.
+inline int TeamThreads(std::int64_t width) {
+  return static_cast<int>((std::clamp<std::int64_t>(width, 1, 1024) + 31) / 32 * 32);
+}
+
 template <typename Body>
-void LaunchRows(Stream stream, std::int64_t count, std::int64_t packs, Body body) {
+void LaunchTeams(Stream stream, std::int64_t count, int threads, Room room, Body body) {
+  const unsigned blocks = Blocks(std::min(count, room.most_teams), threads);
+  EachTeam<<<blocks, threads, room.shared_bytes, stream>>>(count, body);
+  JAXKIT_CHECK(JAXKIT_RUNTIME(GetLastError)());
+}
+
+// A thread gets four packs, as far as one block goes.
+inline int RowShift(std::int64_t packs) {
   int shift = kSmallestShift;
   while (shift < 10 && (std::int64_t{4} << shift) < packs) ++shift;
+  return shift;
+}
+
+// Small teams share a block.
+inline unsigned BlockThreads(int shift) { return shift <= 5 ? 128 : 1 << shift; }
+
+// A longer row is spread over a cluster, at eight packs to a thread, so that fewer rows are under
+// way and each is still in the cache for its second pass. A team with scratch stays in one block.
+template <typename Body>
+void LaunchRows(Stream stream, std::int64_t count, std::int64_t packs, Room room, Body body) {
+  int shift = RowShift(packs);
   const auto kernel = shift == kSmallestShift ? EachRow<true, Body> : EachRow<false, Body>;
-  const bool is_cluster = packs > 4096 && HasClusters(kernel);
+  const bool is_cluster = packs > 4096 && !room.is_wanted && HasClusters(kernel);
   while (is_cluster && (1 << shift) < kClusterThreads && (std::int64_t{8} << shift) < packs)
     ++shift;
-  const unsigned threads = is_cluster   ? (1 << shift) / kClusterBlocks
-                           : shift <= 5 ? 128
-                                        : 1 << shift;
-  const std::int64_t most = (std::int64_t{1} << 30) >> shift;
+  const unsigned threads = is_cluster ? (1 << shift) / kClusterBlocks : BlockThreads(shift);
+  const std::int64_t most = std::min((std::int64_t{1} << 30) >> shift, room.most_teams);
   for (std::int64_t first = 0; first < count; first += most) {
     const auto rows = static_cast<unsigned>(std::min(most, count - first));
     const unsigned blocks = ((rows << shift) - 1) / threads + 1;
@@ -89,7 +155,7 @@ void LaunchRows(Stream stream, std::int64_t count, std::int64_t packs, Body body
       continue;
     }
 #endif
-    kernel<<<blocks, threads, 0, stream>>>(first, rows, shift, body);
+    kernel<<<blocks, threads, room.shared_bytes, stream>>>(first, rows, shift, body);
     JAXKIT_CHECK(JAXKIT_RUNTIME(GetLastError)());
   }
 }
@@ -142,10 +208,7 @@ void ForEachTeam([[maybe_unused]] const Context& context, std::int64_t count,
                  [[maybe_unused]] std::int64_t width, Body body) {
 #if JAXKIT_GPU
   if (count == 0) return;
-  const int threads = static_cast<int>((std::clamp<std::int64_t>(width, 1, 1024) + 31) / 32 * 32);
-  internal::EachTeam<<<internal::Blocks(count, threads), threads, 0, context.stream()>>>(count,
-                                                                                         body);
-  JAXKIT_CHECK(JAXKIT_RUNTIME(GetLastError)());
+  internal::LaunchTeams(context.stream(), count, internal::TeamThreads(width), {}, body);
 #else
   parallel::For(context.thread_pool(), count, [=](std::int64_t item) mutable {
     body(Team{item, 0, 1});
@@ -159,9 +222,46 @@ void ForEachTeam([[maybe_unused]] const Context& context, std::int64_t count,
 template <typename T, typename Body>
 void ForEachRow(const Context& context, std::int64_t count, std::int64_t length, Body body) {
 #if JAXKIT_GPU
-  internal::LaunchRows(context.stream(), count, length / internal::kLanes<T>, body);
+  internal::LaunchRows(context.stream(), count, length / internal::kLanes<T>, {}, body);
 #else
   ForEachTeam(context, count, length, body);
+#endif
+}
+
+// `ForEachTeam` with `body(team, scratch)`. On a GPU that is shared memory, if it fits.
+template <typename S, typename Body>
+void ForEachTeam(Context& context, std::int64_t count, [[maybe_unused]] std::int64_t width,
+                 TeamScratch<S> scratch, Body body) {
+  if (count == 0) return;
+#if JAXKIT_GPU
+  auto lent = internal::Lend(scratch, body);
+  const internal::Room room = lent.Reserve(context, count, 1);
+  internal::LaunchTeams(context.stream(), count, internal::TeamThreads(width), room, lent);
+#else
+  const auto size = static_cast<std::size_t>(ElementCount({scratch.count}));
+  parallel::Spread(context.thread_pool(), count, [&](std::int64_t begin, std::int64_t end) {
+    const std::unique_ptr<S[]> memory(new S[size]);
+    const auto each = [body, own = memory.get()](std::int64_t item) mutable {
+      body(Team{item, 0, 1}, own);
+    };
+    parallel::BestLoop(each, begin, end);
+  });
+#endif
+}
+
+// `ForEachRow` with `body(team, scratch)`.
+template <typename T, typename S, typename Body>
+void ForEachRow(Context& context, std::int64_t count, std::int64_t length, TeamScratch<S> scratch,
+                Body body) {
+#if JAXKIT_GPU
+  if (count == 0) return;
+  const std::int64_t packs = length / internal::kLanes<T>;
+  const int shift = internal::RowShift(packs);
+  auto lent = internal::Lend(scratch, body);
+  const internal::Room room = lent.Reserve(context, count, internal::BlockThreads(shift) >> shift);
+  internal::LaunchRows(context.stream(), count, packs, room, lent);
+#else
+  ForEachTeam(context, count, length, scratch, body);
 #endif
 }
 

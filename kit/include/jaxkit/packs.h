@@ -13,6 +13,11 @@ namespace jaxkit {
 inline namespace JAXKIT_BACKEND {
 namespace internal {
 
+template <typename First, typename... Rest>
+struct FirstOf {
+  using Type = First;
+};
+
 // Neighbouring elements that one instruction moves.
 template <typename T, int lanes>
 struct alignas(JAXKIT_GPU&& lanes * sizeof(T) > 16 ? 16
@@ -62,6 +67,43 @@ struct Loaded {
   }
 };
 
+#if JAXKIT_GPU
+// Hints for the cache are an error on shared memory, where a team's scratch may be.
+__device__ inline bool TakesHints([[maybe_unused]] const void* place) {
+#if defined(__HIP__)
+  return false;
+#else
+  return __isGlobal(place) != 0;
+#endif
+}
+
+// Copies a pack into `words`, with one instruction if it has 4, 8 or 16 bytes.
+template <bool is_last_use, typename Pack>
+__device__ void LoadWords(const Pack* from, void* words) {
+  using Bits = std::conditional_t<sizeof(Pack) == 16, int4,
+                                  std::conditional_t<sizeof(Pack) == 8, int2, int>>;
+  if constexpr (sizeof(Pack) == sizeof(Bits)) {
+    const auto* place = reinterpret_cast<const Bits*>(from);
+#if defined(__HIP__)
+    const Bits bits = *place;
+#else
+    const Bits bits = is_last_use && TakesHints(place) ? __ldcs(place) : *place;
+#endif
+    memcpy(words, &bits, sizeof bits);
+  } else {
+    const Pack pack = *from;
+    memcpy(words, &pack, sizeof pack);
+  }
+}
+
+// Asks for the cache line of `place`, which is needed soon.
+__device__ inline void PrefetchLine([[maybe_unused]] const void* place) {
+#if !defined(__HIP__)
+  if (TakesHints(place)) asm volatile("prefetch.global.L2 [%0];" ::"l"(place));
+#endif
+}
+#endif
+
 // The packs `first`, `first + stride` and so on, of `count`. After their last use they are the
 // first to leave the cache.
 template <int lanes, bool is_last_use, typename T>
@@ -73,15 +115,7 @@ JAXKIT_DEVICE auto Load(const T* data, int first, [[maybe_unused]] int stride,
   for (int load = 0; load < kLoads; ++load) {
     if (load > 0 && first + load * stride >= count) break;
     const auto* from = reinterpret_cast<const Pack<T, lanes>*>(data) + (first + load * stride);
-#if !defined(__HIP__)
-    if constexpr (sizeof *from == sizeof(int4)) {
-      const auto* words = reinterpret_cast<const int4*>(from);
-      const int4 bits = is_last_use ? __ldcs(words) : *words;
-      memcpy(&loaded.packs[load], &bits, sizeof bits);
-      continue;
-    }
-#endif
-    loaded.packs[load] = *from;
+    LoadWords<is_last_use>(from, &loaded.packs[load]);
   }
   return loaded;
 #else
@@ -98,7 +132,7 @@ JAXKIT_DEVICE void Prefetch([[maybe_unused]] const T* data, [[maybe_unused]] int
 #if __CUDA_ARCH__ >= 900
   constexpr int kBytes = sizeof(Pack<T, lanes>);
   constexpr int kMostBytes = 1 << 18;  // More would leave the cache before their turn.
-  if (!is_wanted || kBytes % 16 != 0) return;
+  if (!is_wanted || kBytes % 16 != 0 || !TakesHints(data)) return;
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(data + first * lanes),
                "r"(min(count - first, kMostBytes / kBytes) * kBytes));
 #endif
@@ -110,8 +144,8 @@ template <typename T>
 __device__ void StoreOnce(T* place, const T& value) {
 #if !defined(__HIP__)
   if constexpr (sizeof(T) == sizeof(int4)) {
-    __stcs(reinterpret_cast<int4*>(place), *reinterpret_cast<const int4*>(&value));
-    return;
+    if (TakesHints(place))
+      return __stcs(reinterpret_cast<int4*>(place), *reinterpret_cast<const int4*>(&value));
   }
 #endif
   *place = value;

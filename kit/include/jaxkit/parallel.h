@@ -101,14 +101,17 @@ template <typename Body>
 }
 #endif
 
+template <typename Body>
+void BestLoop(const Body& body, std::int64_t begin, std::int64_t end) {
+#ifdef JAXKIT_HAS_WIDE_LOOP
+  if (__builtin_cpu_supports("avx2")) return WideLoop(body, begin, end);
+#endif
+  Loop(body, begin, end);
+}
+
 template <typename Pool, typename Body>
 void For(Pool* pool, std::int64_t count, const Body& body) {
-  Spread(pool, count, [&](std::int64_t begin, std::int64_t end) {
-#ifdef JAXKIT_HAS_WIDE_LOOP
-    if (__builtin_cpu_supports("avx2")) return WideLoop(body, begin, end);
-#endif
-    Loop(body, begin, end);
-  });
+  Spread(pool, count, [&](std::int64_t begin, std::int64_t end) { BestLoop(body, begin, end); });
 }
 
 }  // namespace jaxkit::parallel

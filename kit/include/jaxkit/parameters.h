@@ -12,6 +12,22 @@
 #include "jaxkit/context.h"
 
 namespace jaxkit {
+// A call's attributes as XLA holds them, since not every release's ffi::Dictionary lists its names.
+struct RawAttributes {
+  const XLA_FFI_Attrs* all;
+};
+}  // namespace jaxkit
+
+template <>
+struct xla::ffi::AttrDecoding<jaxkit::RawAttributes> {
+  using Type = jaxkit::RawAttributes;
+  static std::optional<Type> Decode(XLA_FFI_AttrType /*type*/, void* attributes,
+                                    DiagnosticEngine& /*diagnostic*/) {
+    return Type{static_cast<const XLA_FFI_Attrs*>(attributes)};
+  }
+};
+
+namespace jaxkit {
 inline namespace JAXKIT_BACKEND {
 namespace internal {
 
@@ -20,8 +36,9 @@ struct Call {
   Context& context;
   ffi::RemainingArgs operands;
   ffi::RemainingRets results;
-  ffi::Dictionary attributes;
+  RawAttributes given;
   const std::vector<const char*>& attribute_names;
+  ffi::Dictionary attributes = ffi::Dictionary(given.all);
   std::size_t next_operand = 0;
   std::size_t next_result = 0;
   std::size_t next_name = 0;
@@ -53,7 +70,11 @@ struct Call {
     if (attributes_taken >= attributes.size()) return;
     std::string names;
     for (const char* name : attribute_names) names += Concat(" `", name, "`");
-    Require(false, "it got an unknown attribute; it takes", names.empty() ? " none" : names);
+    for (std::int64_t i = 0; i < given.all->size; ++i) {
+      const std::string name(given.all->names[i]->ptr, given.all->names[i]->len);
+      Require(names.find('`' + name + '`') != std::string::npos, "it got the unknown attribute `",
+              name, "`; it takes", names.empty() ? " none" : names);
+    }
   }
 };
 

@@ -1,75 +1,22 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 
+#include "jaxkit/exchange.h"
+#include "jaxkit/indexed.h"
 #include "jaxkit/packs.h"
+#include "jaxkit/scan.h"
 
 namespace jaxkit {
 inline namespace JAXKIT_BACKEND {
-namespace internal {
 
-template <typename First, typename... Rest>
-struct FirstOf {
-  using Type = First;
+// A `map` or a `finish` that changes nothing.
+struct Same {
+  template <typename T>
+  JAXKIT_HOST_DEVICE T operator()(T value) const {
+    return value;
+  }
 };
-
-#if JAXKIT_GPU
-// The value of the thread whose number differs in the bits of `distance`, among `width` neighbours.
-template <typename T>
-__device__ T Exchange(T value, int distance, int width) {
-  int words[(sizeof(T) + 3) / 4] = {};
-  memcpy(words, &value, sizeof value);
-  for (int& word : words) {
-#if defined(__HIP__)
-    word = __shfl_xor(word, distance, width);
-#else
-    const unsigned own =
-        width == 32 ? ~0U : ((1U << width) - 1) << (threadIdx.x % 32 / width * width);
-    word = __shfl_xor_sync(own, word, distance, width);
-#endif
-  }
-  memcpy(&value, words, sizeof value);
-  return value;
-}
-
-// Combines the values of `count` neighbours, which is a power of two up to `width`.
-template <typename T, typename Combine>
-__device__ T ReduceAmong(T value, Combine combine, int count, int width) {
-  JAXKIT_UNROLL
-  for (int distance = 1; distance < 32; distance *= 2) {
-    if (distance < count) value = combine(value, Exchange(value, distance, width));
-  }
-  return value;
-}
-
-// From Hopper on, this many blocks can form a cluster, and write to each other's shared memory.
-inline constexpr int kClusterBlocks = 8;
-inline constexpr int kClusterThreads = 4096;
-
-#if __CUDA_ARCH__ >= 900
-// `value` is that of the thread's warp. `size` is a multiple of 1,024.
-template <typename T, typename Combine>
-__device__ T ReduceInCluster(T value, Combine combine, int thread, int size) {
-  __shared__ __attribute__((aligned(16))) unsigned char storage[kClusterThreads / 32 * sizeof(T)];
-  T* partial = reinterpret_cast<T*>(storage);
-  const int lane = thread % 32;
-  // A block may not have started, or may still be reading.
-  __cluster_barrier_arrive_relaxed();
-  __cluster_barrier_wait();
-  if (lane < kClusterBlocks)
-    static_cast<T*>(__cluster_map_shared_rank(partial, lane))[thread / 32] = value;
-  __cluster_barrier_arrive();
-  __cluster_barrier_wait();
-  value = partial[lane];
-  JAXKIT_DO_NOT_UNROLL
-  for (int warp = lane + 32; warp < size / 32; warp += 32) value = combine(value, partial[warp]);
-  return ReduceAmong(value, combine, 32, 32);
-}
-#endif
-#endif
-
-}  // namespace internal
 
 // Threads that work on one item together. On the CPU there is one. All of them must make the same
 // calls of its functions.
@@ -92,26 +39,9 @@ struct Team {
   template <typename T, typename Combine>
   JAXKIT_DEVICE T Reduce(T value, [[maybe_unused]] Combine combine) const {
 #if JAXKIT_GPU
-    // A team is a power of two of at most 32 threads, or whole groups of 32. These fit a warp or a
-    // wavefront of either size.
     if (size < 32) return internal::ReduceAmong(value, combine, size, size);
     value = internal::ReduceAmong(value, combine, 32, 32);
-    if (size == 32) return value;
-#if __CUDA_ARCH__ >= 900
-    if (size > static_cast<int>(blockDim.x))
-      return internal::ReduceInCluster(value, combine, thread, size);
-#endif
-    __shared__ __attribute__((aligned(16))) unsigned char storage[32 * sizeof(T)];
-    T* partial = reinterpret_cast<T*>(storage);
-    __syncthreads();  // An earlier call may still be reading.
-    if (thread % 32 == 0) partial[thread / 32] = value;
-    __syncthreads();
-    const int groups = size / 32;
-    if ((groups & (groups - 1)) == 0)
-      return internal::ReduceAmong(partial[thread & (groups - 1)], combine, groups, 32);
-    value = partial[0];
-    JAXKIT_DO_NOT_UNROLL
-    for (int group = 1; group < groups; ++group) value = combine(value, partial[group]);
+    if (size > 32) return internal::ReduceGroups(value, combine, thread, size);
 #endif
     return value;
   }
@@ -126,6 +56,53 @@ struct Team {
   JAXKIT_DEVICE T Max(T value) const {
     // NOLINTNEXTLINE(misc-redundant-expression)
     return Reduce(value, [](T a, T b) { return a > b || a != a ? a : b; });
+  }
+
+  // The largest value with its index. A NaN wins, and of equal values the lowest index.
+  template <typename T, typename Index>
+  JAXKIT_DEVICE Indexed<T, Index> ArgMax(Indexed<T, Index> own) const {
+    return Reduce(own, internal::Ranking<true>());
+  }
+
+  // The same for the smallest value.
+  template <typename T, typename Index>
+  JAXKIT_DEVICE Indexed<T, Index> ArgMin(Indexed<T, Index> own) const {
+    return Reduce(own, internal::Ranking<false>());
+  }
+
+  // Gives every thread the value of the thread `from`.
+  template <typename T>
+  JAXKIT_DEVICE T Broadcast(T value, [[maybe_unused]] int from) const {
+#if JAXKIT_GPU
+    value = internal::Shuffle<internal::From::kLane>(value, from % 32, min(size, 32));
+    if (size > 32) return internal::ShareAmongGroups(value, thread, size)[from / 32];
+#endif
+    return value;
+  }
+
+  // Combines the values of the threads before this one, in order. The first gets `identity`.
+  // `combine(earlier, later)` must be associative, but need not be commutative.
+  template <typename T, typename Combine>
+  JAXKIT_DEVICE T ExclusiveScan([[maybe_unused]] T value, T identity,
+                                [[maybe_unused]] Combine combine) const {
+#if JAXKIT_GPU
+    using internal::From;
+    const int width = min(size, 32);
+    const int lane = thread & (width - 1);
+    value = internal::ScanAmong(value, combine, lane, width);
+    const T earlier = internal::Shuffle<From::kEarlier>(value, 1, width);
+    const T group = internal::Shuffle<From::kLane>(value, width - 1, width);
+    const T before = internal::ScanGroups(group, identity, combine, thread, size).before;
+    return lane == 0 ? before : combine(before, earlier);
+#else
+    return identity;
+#endif
+  }
+
+  // The same, with this thread's value too.
+  template <typename T, typename Combine>
+  JAXKIT_DEVICE T InclusiveScan(T value, T identity, Combine combine) const {
+    return combine(ExclusiveScan(value, identity, combine), value);
   }
 
   // Combines `map(rows[i]...)` for each i below `count`, starting from `identity`. `map` gets
@@ -176,6 +153,39 @@ struct Team {
     using R = decltype(map(Accumulator<internal::ElementOf<Rows>>()...));
     return ReduceOver(
         count, R(), [](R a, R b) { return a + b; }, map, rows...);
+  }
+
+  // The first largest of `map(i, rows[i]...)` for each i below `count`, and that i, which has the
+  // type of `count`. A NaN wins. With no elements, it is the lowest value at index 0.
+  template <typename Index, typename Map, typename... Rows>
+  JAXKIT_DEVICE auto ArgMaxOver(Index count, Map map, Rows... rows) const {
+    return ArgMax(internal::Ranking<true>::Search(thread, size, count, map, rows...));
+  }
+
+  // The same for the first smallest.
+  template <typename Index, typename Map, typename... Rows>
+  JAXKIT_DEVICE auto ArgMinOver(Index count, Map map, Rows... rows) const {
+    return ArgMin(internal::Ranking<false>::Search(thread, size, count, map, rows...));
+  }
+
+  // Sets `out[i]` to `finish` of the combination of `map(rows[j]...)`, for each j from the start
+  // up to and with i. Returns the combination of all. `combine(earlier, later)` must be
+  // associative, and "earlier" follows `direction`. `out` may be one of the rows.
+  template <typename Out, typename R, typename Combine, typename Map, typename Finish,
+            typename... Rows>
+  JAXKIT_DEVICE R InclusiveScanOver(std::int64_t count, Direction direction, Out* out, R identity,
+                                    Combine combine, Map map, Finish finish, Rows... rows) const {
+    using Scan = internal::RowScan<false, R, Out, Combine, Map, Finish>;
+    return Scan{thread, size, out, identity, combine, map, finish}(count, direction, rows...);
+  }
+
+  // The same without the element i itself, so that the start gets `finish(identity)`.
+  template <typename Out, typename R, typename Combine, typename Map, typename Finish,
+            typename... Rows>
+  JAXKIT_DEVICE R ExclusiveScanOver(std::int64_t count, Direction direction, Out* out, R identity,
+                                    Combine combine, Map map, Finish finish, Rows... rows) const {
+    using Scan = internal::RowScan<true, R, Out, Combine, Map, Finish>;
+    return Scan{thread, size, out, identity, combine, map, finish}(count, direction, rows...);
   }
 
   // Sets `out[i]` to `map(rows[i]...)` for each i below `count`. `out` may be one of the rows.

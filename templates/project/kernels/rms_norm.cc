@@ -4,11 +4,12 @@ namespace {
 using namespace jaxkit;
 
 template <typename T>
-void RmsNorm(Context& context, Input<T> x, Input<T> weight, Output<T> y, float eps) {
+void RmsNorm(Context& context, Input<T> x, Input<T> weight, Output<T> y, Output<float> scales, float eps) {
   const Vectors rows = AsVectors(x, "x");
   const std::int64_t n = rows.size;
   RequireShape(weight, {n}, "weight");
   RequireShape(y, ShapeOf(x), "y");
+  RequireShape(scales, rows.batch.shape, "the scales");
   ForEachRow<T>(context, rows.batch.count, n, [=] JAXKIT_DEVICE(Team team) {
     const T* row = x.data() + team.item * n;
     const float squares = team.SumOver(
@@ -16,6 +17,7 @@ void RmsNorm(Context& context, Input<T> x, Input<T> weight, Output<T> y, float e
     const float scale = 1 / std::sqrt(squares / static_cast<float>(n) + eps);
     const auto normalise = [=](float v, float w) { return v * scale * w; };
     team.Transform(n, y.data() + team.item * n, normalise, row, weight);
+    if (team.thread == 0) scales[team.item] = scale;
   });
 }
 

@@ -1,16 +1,19 @@
 """Makes JAX functions of a kernel library's handlers."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from .batched_call import BatchedCall, vary_alike
+from .derivatives import Rule, Rules, differentiable, one_or_all
 from .signature import Signature
 
-Rule = TypeVar("Rule", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
 FFI_OPTIONS = ("input_layouts", "output_layouts", "input_output_aliases", "has_side_effect")
 
 
@@ -64,6 +67,8 @@ class Library:
 
         `signature` lists the operands' and results' dimensions, as in `"... n, n -> ... n"`, where
         `...` is the batch. `: float32` after one fixes its type; all others share one of `dtypes`.
+        A dimension may be a formula, such as `d/2`. Results after a `|` are residuals, which only
+        the rules see, and `where k <= n` at the end refuses other sizes.
         """
         return Operation(self, Signature(target, signature, dtypes), defaults)
 
@@ -74,12 +79,22 @@ class Operation:
     def __init__(self, library: Library, signature: Signature, defaults: dict[str, Any]) -> None:
         self.library, self.signature, self.defaults = library, signature, defaults
         self.__name__ = signature.name
-        self.rule: Callable[..., Any] | None = None
+        self.rules = Rules(signature.name)
         self.compiled = lru_cache(maxsize=256)(self.compile)
 
-    def gradient(self, rule: Rule) -> Rule:
-        """Takes `rule(*operands, *cotangents, **attributes)`, which gives one for each operand."""
-        self.rule = rule
+    def gradient(self, rule: Function) -> Function:
+        """Takes `rule(*operands, *cotangents, **attributes)`, which gives one for each operand.
+
+        Integers may be left out of the cotangents and of what it returns. If it has the keyword
+        `results` or `residuals`, it gets those of the call.
+        """
+        self.rules = replace(self.rules, gradient=Rule(f"the gradient of {self.__name__}", rule))
+        self.compiled.cache_clear()
+        return rule
+
+    def tangent(self, rule: Function) -> Function:
+        """The same for `rule(*operands, *tangents, **attributes)`, with one for each result."""
+        self.rules = replace(self.rules, tangent=Rule(f"the tangent of {self.__name__}", rule))
         self.compiled.cache_clear()
         return rule
 
@@ -87,40 +102,40 @@ class Operation:
         signature = self.signature
         attributes = {key: value for key, _, value in keywords}
 
-        def run(*operands: jax.Array) -> Any:
+        def run(*operands: jax.Array) -> Sequence[jax.Array]:
             _, dtype = signature.check_types(operands)
-            shapes, batch_rank = signature.result_shapes(operands, attributes)
-            results = self.library.call(
+            batch, sizes = signature.fit([each.shape for each in operands], attributes)
+            return self.library.call(
                 signature.name,
-                [
-                    (s, term.dtype or dtype)
-                    for s, term in zip(shapes, signature.results, strict=True)
-                ],
+                [(term.shape(batch, sizes), term.dtype or dtype) for term in signature.outputs],
                 *operands,
-                batch_rank=batch_rank,
+                batch_rank=len(batch),
                 shared=signature.shared,
                 **attributes,
             )
-            return results[0] if len(results) == 1 else tuple(results)
 
-        def backward(operands: Sequence[jax.Array], cotangents: Any) -> tuple[Any, ...]:
-            if self.rule is None:
-                name = signature.name
-                raise NotImplementedError(
-                    f"{name} has no gradient; give it one with @{name}.gradient"
-                )
-            return tuple(self.rule(*operands, *jax.tree.leaves(cotangents), **attributes))
+        function = differentiable(run, len(signature.results), self.rules, attributes)
 
-        function = jax.custom_vjp(run)
-        function.defvjp(lambda *operands: (function(*operands), operands), backward)
-        return jax.jit(lambda *operands: function(*vary_alike(operands)))
+        # JAX differentiates the broadcast, so handlers and rules see one batch.
+        def whole(*operands: jax.Array) -> Any:
+            batch, sizes = signature.fit([each.shape for each in operands], attributes)
+            shapes = [term.shape(batch, sizes) for term in signature.operands]
+            stretched = [
+                each if each.shape == shape else jnp.broadcast_to(each, shape)
+                for each, shape in zip(operands, shapes, strict=True)
+            ]
+            return one_or_all(function(*vary_alike(stretched))[: len(signature.results)])
+
+        whole.__name__ = self.__name__
+        return jax.jit(whole)
 
     def __call__(self, *operands: Any, **attributes: Any) -> Any:
         keywords: list[Any] = []
         for key, value in sorted((self.defaults | attributes).items()):
             if isinstance(value, jax.Array):
                 raise TypeError(
-                    f"the attribute `{key}` must be a constant; make an array an operand"
+                    f"the attribute `{key}` of {self.__name__} must be a constant; "
+                    "make it static under `jit`, or make it an operand"
                 )
             plain = tuple(value) if isinstance(value, list | np.ndarray) else value
             keywords.append((key, type(plain), plain))

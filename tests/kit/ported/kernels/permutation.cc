@@ -1,7 +1,7 @@
 #include "jaxkit/handler.h"
 #include "jaxkit/launch.h"
 
-namespace myproject {
+namespace demo {
 namespace {
 
 namespace ffi = xla::ffi;
@@ -63,7 +63,7 @@ void PivotsToPermutation(jaxkit::Context& context, ffi::Buffer<ffi::S32> pivots,
   });
 }
 
-JAXKIT_HANDLER("myproject_lu_pivots_to_permutation", PivotsToPermutation);
+JAXKIT_HANDLER("demo_lu_pivots_to_permutation", PivotsToPermutation);
 
 }  // namespace
-}  // namespace myproject
+}  // namespace demo

@@ -1,6 +1,5 @@
-"""Each example against JAX's own result, on JAX's default device."""
+"""Each ported operation against JAX's own result, on JAX's default device."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import jax
@@ -10,17 +9,12 @@ import pytest
 from jax.extend.random import threefry2x32_p
 from jax.lax import linalg
 
-import myproject
-from myproject import _native
+from demo import _ported
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_default_matmul_precision", "highest")
 
 BATCHES = [(), (3,), (2, 3), (0,)]
-needs_lu = pytest.mark.skipif(
-    jax.default_backend() != "cpu" and len(_native.platforms("myproject_lu")) == 1,
-    reason="built without the vendor's solver",
-)
 
 
 def check(ours, expected, batch, *operands, tolerance=0):
@@ -48,28 +42,28 @@ def test_pivots_to_permutation(batch, count, size):
     expected = np.broadcast_to(np.arange(size, dtype=np.int32), (*batch, size))
     if pivots.size:
         expected = linalg.lu_pivots_to_permutation(pivots, size)
-    ours = partial(myproject.lu_pivots_to_permutation, permutation_size=size)
+    ours = partial(_ported.lu_pivots_to_permutation, permutation_size=size)
     check(ours, expected, batch, pivots)
 
 
 def test_a_pivot_out_of_range_swaps_nothing():
     pivots = np.int32([2**31 - 1, -(2**31), 0])
-    np.testing.assert_array_equal(myproject.lu_pivots_to_permutation(pivots, 3), [2, 1, 0])
+    np.testing.assert_array_equal(_ported.lu_pivots_to_permutation(pivots, 3), [2, 1, 0])
 
 
 @pytest.mark.parametrize("batch", [*BATCHES, (3_000_000,)])
 def test_threefry_is_bit_exact(batch):
     words = np.random.default_rng(0).integers(2**32, size=(4, *batch), dtype=np.uint32)
-    check(myproject.threefry2x32, threefry2x32_p.bind(*words), batch, *words)
+    check(_ported.threefry2x32, threefry2x32_p.bind(*words), batch, *words)
 
 
 def test_threefry_with_one_key_for_many_counts():
     keys = jnp.uint32([[1, 2, 3], [4, 5, 6]])
     counts = jnp.arange(2000, dtype=jnp.uint32).reshape(2, 1000)
     expected = threefry2x32_p.bind(*jnp.broadcast_arrays(*keys[..., None], *counts))
-    mapped = jax.vmap(myproject.threefry2x32, (0, 0, None, None))(*keys, *counts)
+    mapped = jax.vmap(_ported.threefry2x32, (0, 0, None, None))(*keys, *counts)
     np.testing.assert_array_equal(mapped, expected)
-    np.testing.assert_array_equal(myproject.threefry2x32(*keys[:, 0], *counts)[1], expected[1][0])
+    np.testing.assert_array_equal(_ported.threefry2x32(*keys[:, 0], *counts)[1], expected[1][0])
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-4), (np.float64, 1e-11)])
@@ -83,41 +77,13 @@ def test_cholesky_update(batch, n, dtype, tolerance):
     if r.size:
         updated = r.mT.astype(float) @ r + w[..., :, None].astype(float) * w[..., None, :]
         expected = jnp.linalg.cholesky(updated, upper=True).astype(dtype)
-    check(myproject.cholesky_update, expected, batch, r, w, tolerance=tolerance)
+    check(_ported.cholesky_update, expected, batch, r, w, tolerance=tolerance)
 
 
 def test_cholesky_update_agrees_with_jaxs_own_where_a_rotation_is_skipped():
     r = np.triu(normal((5, 5), np.float64), 1) + np.eye(5)
     w = np.array([0, 1, 0, -2, 3.0])
-    check(myproject.cholesky_update, linalg.cholesky_update(r, w), (), r, w, tolerance=1e-12)
-
-
-@needs_lu
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-3), (np.float64, 1e-10)])
-@pytest.mark.parametrize(
-    ("batch", "shape"),
-    [
-        *((batch, (6, 6)) for batch in BATCHES),
-        ((2,), (4, 7)),
-        ((2,), (7, 4)),
-        ((100_000,), (2, 2)),
-        ((2,), (3, 0)),
-    ],
-)
-def test_lu(batch, shape, dtype, tolerance):
-    a = normal((*batch, *shape), dtype)
-    rows = np.broadcast_to(np.arange(shape[0], dtype=np.int32), (*batch, shape[0]))
-    expected = linalg.lu(a) if a.size else (a, rows[..., : min(shape)], rows)
-    check(myproject.lu, expected, batch, a, tolerance=tolerance)
-
-
-@needs_lu
-def test_lu_from_many_threads_and_of_a_singular_matrix():
-    a = normal((16, 4, 9, 9), np.float64)
-    a[0] = 0
-    with ThreadPoolExecutor(8) as threads:
-        factors = list(threads.map(lambda each: np.asarray(myproject.lu(each)[0]), a))
-    np.testing.assert_allclose(factors, linalg.lu(a)[0], atol=1e-10)
+    check(_ported.cholesky_update, linalg.cholesky_update(r, w), (), r, w, tolerance=1e-12)
 
 
 def ones(dtype, *shape):
@@ -134,13 +100,11 @@ def ones(dtype, *shape):
         ("threefry2x32", [ones("u4", 2)] * 3 + [ones("u4", 3)], ValueError),
         ("cholesky_update", (ones("f4", 2, 3), ones("f4", 3)), ValueError),
         ("cholesky_update", (ones("f4", 3, 3), ones("f8", 3)), TypeError),
-        ("lu", (ones("f4", 3),), ValueError),
-        ("lu", (ones("c8", 3, 3),), TypeError),
     ],
 )
 def test_wrong_arguments_are_refused(name, arguments, error):
     with pytest.raises(error):
-        getattr(myproject, name)(*arguments)
+        getattr(_ported, name)(*arguments)
 
 
 @pytest.mark.parametrize(
@@ -157,15 +121,8 @@ def test_wrong_arguments_are_refused(name, arguments, error):
             [ones("f4", 2, 2)],
             "w must be float32",
         ),
-        pytest.param(
-            "lu",
-            [ones("i4", 2, 2)],
-            [ones("i4", 2, 2), ones("i4", 2)],
-            "float32 or float64",
-            marks=needs_lu,
-        ),
     ],
 )
 def test_the_handlers_check_for_themselves(target, operands, results, message):
     with pytest.raises(jax.errors.JaxRuntimeError, match=message):
-        jax.block_until_ready(jax.ffi.ffi_call(f"myproject_{target}", results)(*operands))
+        jax.block_until_ready(jax.ffi.ffi_call(f"demo_{target}", results)(*operands))

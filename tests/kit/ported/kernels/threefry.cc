@@ -3,7 +3,7 @@
 #include "jaxkit/handler.h"
 #include "jaxkit/launch.h"
 
-namespace myproject {
+namespace demo {
 namespace {
 
 namespace ffi = xla::ffi;
@@ -64,7 +64,7 @@ void Threefry(jaxkit::Context& context, Words key_a, Words key_b, Words x_a, Wor
   }
 }
 
-JAXKIT_HANDLER("myproject_threefry2x32", Threefry);
+JAXKIT_HANDLER("demo_threefry2x32", Threefry);
 
 }  // namespace
-}  // namespace myproject
+}  // namespace demo

@@ -4,7 +4,7 @@
 #include "jaxkit/handler.h"
 #include "jaxkit/launch.h"
 
-namespace myproject {
+namespace demo {
 namespace {
 
 namespace ffi = xla::ffi;
@@ -52,7 +52,7 @@ void CholeskyUpdate(jaxkit::Context& context, ffi::AnyBuffer r, ffi::AnyBuffer w
   });
 }
 
-JAXKIT_HANDLER("myproject_cholesky_update", CholeskyUpdate);
+JAXKIT_HANDLER("demo_cholesky_update", CholeskyUpdate);
 
 }  // namespace
-}  // namespace myproject
+}  // namespace demo

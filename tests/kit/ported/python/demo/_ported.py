@@ -1,10 +1,10 @@
-"""Four of JAX's own operations, written again with the kit."""
+"""Three of JAX's own operations, written again with the kit."""
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-from ._ffi import call, load_lapack, operand
+from ._ffi import call, operand
 
 
 def lu_pivots_to_permutation(pivots: ArrayLike, permutation_size: int) -> jax.Array:
@@ -43,22 +43,3 @@ def cholesky_update(r: ArrayLike, w: ArrayLike) -> jax.Array:
     if r.shape != (*w.shape, w.shape[-1]):
         raise ValueError(f"r must be (..., n, n) and w (..., n), not {r.shape} and {w.shape}")
     return call("cholesky_update", [(r.shape, r.dtype)], r, w, batch_rank=w.ndim - 1)[0]
-
-
-def lu(a: ArrayLike) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Factorises with partial pivoting; returns L and U in one, the pivots and the permutation."""
-    a = operand(a, "a", "float32", "float64", rank=2)
-    load_lapack()
-    *batch, rows, columns = a.shape
-    by_column = (*range(a.ndim - 2), a.ndim - 1, a.ndim - 2)
-    factors, pivots = call(
-        "lu",
-        [(a.shape, a.dtype), ((*batch, min(rows, columns)), jnp.int32)],
-        a,
-        batch_rank=len(batch),
-        input_layouts=[by_column],
-        output_layouts=[by_column, None],
-        input_output_aliases={0: 0},
-    )
-    pivots -= 1
-    return factors, pivots, lu_pivots_to_permutation(pivots, rows)
