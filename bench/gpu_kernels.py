@@ -1,4 +1,4 @@
-"""Times a new project's `scale` and `lu` beside JAX's own, on JAX's default device. Prints Markdown.
+"""Times a new project's `scale` and `lu` beside JAX's own, on JAX's default device.
 
 In a project from `jaxstack new demo`: jaxstack run -- python PATH/bench/gpu_kernels.py demo
 """

@@ -113,10 +113,14 @@ def main() -> None:
                 # A slow call needs no others to hide the time that it takes to start.
                 timers.append(timer(calls if min(trials) < 10 else 1, best, *operands))
                 ours, copy, theirs = medians_in_turns(timers, 5, 2)
-                figures = [f"{ours:.2f}", f"{theirs / ours:.2f}", f"{ours / copy:.2f}"]
-                rows.append([title, dtype, str(n), *figures, getattr(best, "func", best).__name__])
+                moved = [*operands, *jax.tree.leaves(kernel(*operands))]
+                share = sum(each.nbytes for each in moved) / (2 * x.nbytes)
+                figures = [ours, theirs / ours, ours / copy, ours / copy / share]
+                form = getattr(best, "func", best).__name__
+                rows.append([title, dtype, str(n), *(f"{each:.2f}" for each in figures), form])
     rows.sort(key=lambda row: row[0])
-    header = ["Kernel", "Type", "Row", "Time (ms)", "Times as fast", "Over a copy", "Best form"]
+    header = ["Kernel", "Type", "Row", "Time (ms)", "Times as fast", "Over a copy"]
+    header += ["For each byte", "Best form"]
     table(f"{values} values on {device.device_kind}, JAX {jax.__version__}", header, rows)
 
 

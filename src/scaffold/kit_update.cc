@@ -1,5 +1,6 @@
 #include "scaffold/kit_update.h"
 
+#include "scaffold/project_upgrades.h"
 #include "tools/git.h"
 #include "util/embedded.h"
 #include "util/json.h"
@@ -21,10 +22,9 @@ std::string package_of(const fs::path& project) {
   return found.empty() ? "" : found[0].parent_path().filename().string();
 }
 
-// A project without the note has the originals in the commit that `new` made, if it still has that.
-ProjectFiles original_kit(const Runner& runner, const fs::path& project) {
-  if (const auto note = load_state(original_kit_file(project), kOriginalKitVersion))
-    return note->value("files", ProjectFiles());
+// The files at or below `prefix` in the commit that `new` made, if the project still has that.
+ProjectFiles created_files(const Runner& runner, const fs::path& project,
+                           const std::string& prefix) {
   const Git git(runner, project);
   ProjectFiles files;
   const Strings first = split(git.query({"log", "--max-parents=0", "--format=%H %s"}).out, "\n");
@@ -33,10 +33,15 @@ ProjectFiles original_kit(const Runner& runner, const fs::path& project) {
   });
   if (made == first.end()) return files;
   const std::string commit = made->substr(0, made->find(' '));
-  const std::string names = git.query({"ls-tree", "-rz", "--name-only", commit, kKitFolder}).out;
+  const std::string names = git.query({"ls-tree", "-rz", "--name-only", commit, prefix}).out;
   for (const std::string& path : split(names, {"\0", 1}))
     files[path] = git.query({"cat-file", "blob", fmt::format("{}:./{}", commit, path)}).out;
   return files;
+}
+
+ProjectFiles original_kit(const Runner& runner, const fs::path& project) {
+  const auto note = load_state(original_kit_file(project), kOriginalKitVersion);
+  return note ? note->value("files", ProjectFiles()) : created_files(runner, project, kKitFolder);
 }
 
 KitChange merge(const Runner& runner, const fs::path& scratch, const std::string& path,
@@ -97,7 +102,8 @@ std::vector<KitChange> update_kit(const Runner& runner, const fs::path& project)
                       "run this in a project that `jaxstack new` has made");
   }
   const ProjectFiles originals = original_kit(runner, project);
-  ProjectFiles latest = kit_files(package_of(project));
+  const std::string package = package_of(project);
+  ProjectFiles latest = kit_files(package);
   if (!fs::exists(project / "MODULE.bazel")) {
     // A project with a WORKSPACE keeps its own rules, since the kit's need Bazel's modules.
     const auto is_bazel = [](const auto& file) {
@@ -107,6 +113,11 @@ std::vector<KitChange> update_kit(const Runner& runner, const fs::path& project)
     std::copy_if(originals.begin(), originals.end(), std::inserter(latest, latest.end()), is_bazel);
   }
   std::vector<KitChange> changes = plan_update(runner, project, originals, latest);
+  const ProjectUpgrades own = plan_project_upgrades(project, package, [&](const std::string& path) {
+    return created_files(runner, project, path)[path];
+  });
+  changes.insert(changes.end(), own.changes.begin(), own.changes.end());
+  for (const std::string& step : own.left) runner.console().note(step);
   runner.perform([&] {
     for (const KitChange& change : changes) {
       if (change.kind == KitChange::Kind::removed) {

@@ -27,7 +27,8 @@ struct KitChange {
 };
 
 // Brings the project's copy of the kit up to date, and merges the user's changes as git would.
-// A conflict is left in its file between markers. Returns the files that changed.
+// A conflict is left in its file between markers. Also makes the edits that this kit needs in the
+// project's own files. Returns the files that changed.
 std::vector<KitChange> update_kit(const Runner& runner, const fs::path& project);
 
 }  // namespace jaxstack

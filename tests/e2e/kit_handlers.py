@@ -60,7 +60,7 @@ def test_attributes_are_plain_parameters():
     for wrong, message in [
         (given | {"small": 200}, "small is 200, outside"),
         (given | {"small": 1.5}, "`small` must be an integer"),
-        (given | {"typo": 1}, "unknown attribute"),
+        (given | {"typo": 1}, "attributes: it got the unknown attribute `typo`"),
         ({"number": 1}, "`small` is missing"),
     ]:
         with pytest.raises(Exception, match=message):

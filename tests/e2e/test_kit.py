@@ -109,6 +109,25 @@ def test_sharded_inputs_stay_sharded(demo):
     demo("run", "--", "python", *PYTEST_ALONE, ROOT / "tests/e2e/sharded_kernels.py")
 
 
+def test_teams_signatures_and_derivatives(demo):
+    shutil.copy(ROOT / "tests/kit/teams.cc", demo.path / "kernels")
+    demo("run", "--", "pip", "install", "--quiet", "pytest")
+    files = [ROOT / f"tests/e2e/kit_{name}.py" for name in ("teams", "operations")]
+    demo("run", "--", "python", *PYTEST_ALONE, *files)
+
+
+def test_the_examples_pass_their_tests(demo):
+    # The manual runs those of rms_norm.
+    files = [f"tests/test_{name}.py" for name in ("top_k", "segment_cumsum", "rotary", "scale")]
+    assert " passed" in demo("test", *files).stdout
+
+
+@pytest.mark.slow
+def test_kernels_that_use_xla_s_buffers_and_shared_memory(demo):
+    shutil.copytree(ROOT / "tests/kit/ported", demo.path, dirs_exist_ok=True)
+    assert " passed" in demo("test", "tests/test_ported.py", "tests/test_lu.py").stdout
+
+
 def test_two_handlers_of_one_name_are_an_import_error(demo):
     (demo.path / "kernels/twin_cpu.cc").write_text(
         '#include "jaxkit/library.h"\n'
@@ -124,8 +143,9 @@ def test_two_handlers_of_one_name_are_an_import_error(demo):
 @pytest.mark.slow
 def test_hip_is_compiled_and_linked_for_gfx90a(gpu_project):
     demo = gpu_project("rocm")
+    shutil.copy(ROOT / "tests/kit/teams.cc", demo.path / "kernels")
     demo("config", "--set", "rocm.targets=gfx90a")
-    program = "import demo; print(demo._native.platforms('demo_threefry2x32'))"
+    program = "import demo; print(demo._native.platforms('demo_top_k'))"
     env = {"JAX_PLATFORMS": "cpu"}
     assert demo("run", "--", "python", "-c", program, env=env).stdout == "['rocm', 'cpu']\n"
     assert b"amdgcn-amd-amdhsa--gfx90a" in demo.library.read_bytes()
@@ -150,6 +170,7 @@ def test_hip_is_compiled_and_linked_for_gfx90a(gpu_project):
 @pytest.mark.slow
 def test_cuda_is_compiled_and_linked_with_its_solver(gpu_project):
     demo = gpu_project("cuda")
+    shutil.copy(ROOT / "tests/kit/teams.cc", demo.path / "kernels")
     demo("config", "--set", "cuda.capabilities=9.0")
     wheels = [wheel["file"] for wheel in demo.wheels("build").values()]
     # Without JAX's CUDA plugin, which is gigabytes.

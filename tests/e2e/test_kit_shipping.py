@@ -1,15 +1,19 @@
 """A new project without jaxstack, the blank template, and `kit update`."""
 
 import json
+import os
+import re
 import shutil
 import sys
 import zipfile
 from importlib.metadata import version
+from pathlib import Path
 
+import jaxlib
 import pytest
 
 from stacks import commit_all
-from support import Demo, append, replace, sh
+from support import ROOT, Demo, append, needs, replace, sh
 
 ERROR_HEADER = "third_party/jaxkit/include/jaxkit/error.h"
 
@@ -32,7 +36,12 @@ def test_the_blank_template_ships_through_an_sdist(tmp_path):
         "scale.cc",
         "scale.h",
     ]
-    assert sh("git", "grep", "-il", "mathlib\\|threefry", cwd=demo.path, status=1).stdout == ""
+    assert (
+        sh(
+            "git", "grep", "-il", "mathlib\\|top_k\\|rotary\\|segment_", cwd=demo.path, status=1
+        ).stdout
+        == ""
+    )
     # uv makes the wheel from the sdist.
     sh("uv", "build", "--python", sys.executable, "--out-dir", tmp_path / "out", demo.path)
     (wheel,) = tmp_path.glob("out/demo-0.1.0-cp3*.whl")
@@ -55,6 +64,29 @@ def test_bazel_builds_the_blank_template(tmp_path):
     demo = new(tmp_path, "--template=blank")
     try:
         assert demo("run", "--", "python", "-c", demo.PROGRAM).stdout == "[2. 2. 2.]\n"
+    finally:
+        demo.expunge()
+
+
+@needs("python3.12")
+@pytest.mark.slow
+def test_python_3_12_builds_one_module_for_the_later_ones(tmp_path, monkeypatch):
+    # A build reads only headers and metadata, so the packages of the tests' Python serve.
+    demo, python = new(tmp_path, "--template=blank"), tmp_path / "env/bin/python"
+    sh("python3.12", "-m", "venv", tmp_path / "env")
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    for package in Path(jaxlib.__file__).parents[1].glob("jaxlib*"):
+        (site / package.name).symlink_to(package)
+    sh(python, "-m", "pip", "install", "nanobind", "setuptools", "cmake")
+    monkeypatch.setenv("PATH", f"{python.parent}:{os.environ['PATH']}")
+    sh(python, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", demo.path, cwd=tmp_path)
+    (wheel,) = tmp_path.glob("demo-0.1.0-cp312-abi3-*.whl")
+    assert "demo/_native.abi3.so" in zipfile.ZipFile(wheel).namelist()
+    try:
+        build = ["bazel", "build", f"--repo_env=PYTHON_BIN_PATH={python}", "//:module_wheel"]
+        assert "demo-0.1.0-cp312-abi3-" in sh(*build, cwd=demo.path).stderr
+        query = ["bazel", "aquery", build[2], "mnemonic(CppCompile, //python:_native.so)"]
+        assert "Py_LIMITED_API=0x030C0000" in sh(*query, cwd=demo.path).stdout
     finally:
         demo.expunge()
 
@@ -103,3 +135,40 @@ def test_a_conflict_with_the_kit_loses_nothing(tmp_path):
     replace(demo.path / ERROR_HEADER, "// Older.", "// Mine.")
     assert "error.h" in demo("kit", "update", status=1).stderr
     assert "<<<<<<< yours\n// Mine.\n" in (demo.path / ERROR_HEADER).read_text()
+
+
+def changes_of_an_update(demo):
+    files = json.loads(demo("kit", "update", "--json").stdout)["files"]
+    return {each["path"]: each["change"] for each in files}
+
+
+def test_an_update_brings_the_pip_build_of_release_0_2_along(tmp_path):
+    demo = new(tmp_path)
+    setup, cmake = demo.path / "setup.py", demo.path / "CMakeLists.txt"
+    latest = setup.read_text(), cmake.read_text()
+    older = re.sub(r".*(STABLE_ABI|jaxkit_add_module).*\n", "", latest[0])
+    setup.write_text(older)
+    replace(cmake, "jaxkit_add_module(_native", "nanobind_add_module(_native LTO")
+    assert "take `STABLE_ABI` of setup.py" in demo("kit", "update").stderr
+    assert setup.read_text() == older
+    replace(cmake, " LTO", "")
+    assert changes_of_an_update(demo) == {"setup.py": "merged", "CMakeLists.txt": "merged"}
+    assert (setup.read_text(), cmake.read_text()) == latest
+
+
+def test_an_update_brings_a_project_of_release_0_1_along(tmp_path):
+    demo = Demo(shutil.copytree(ROOT / "tests/e2e/starter-0.1", tmp_path / "demo"))
+    bridge, rules = "python/demo/_ffi.py", "third_party/jaxkit/bazel/python_env.bzl"
+    (demo.path / "python/demo").mkdir(parents=True)
+    (demo.path / bridge).write_text("def call(): ...\n")
+    demo.git("init", "--quiet")
+    demo.git("add", "-A")
+    demo.git("commit", "--quiet", "--message", "Create demo")
+    append(demo.path / bridge, "# Mine.\n")
+    assert f"take {bridge} from a new project" in demo("kit", "update", "--dry-run").stderr
+    demo.git("checkout", bridge)
+    changes = changes_of_an_update(demo)
+    assert (changes[bridge], changes[rules]) == ("replaced", "merged")
+    assert 'prefix="demo_"' in (demo.path / bridge).read_text()
+    assert "cp312-abi3" in (demo.path / rules).read_text()
+    assert changes_of_an_update(demo) == {}

@@ -14,6 +14,13 @@ namespace jaxkit {
 inline namespace JAXKIT_BACKEND {
 namespace internal {
 
+#if !defined(__HIP__)
+// The mask of the `width` threads of a warp that this one is among.
+__device__ inline unsigned Neighbours(int width) {
+  return width == 32 ? ~0U : ((1U << width) - 1) << (threadIdx.x % 32 & -width);
+}
+#endif
+
 // Whose value a thread gets: that of the one whose number differs in these bits, that of the one
 // so many places before it, or that of the one with this number.
 enum class From { kPartner, kEarlier, kLane };
@@ -29,7 +36,7 @@ __device__ T Shuffle(T value, int which, int width) {
            : from == From::kEarlier ? __shfl_up(word, which, width)
                                     : __shfl(word, which, width);
 #else
-    const unsigned own = width == 32 ? ~0U : ((1U << width) - 1) << (threadIdx.x % 32 & -width);
+    const unsigned own = Neighbours(width);
     word = from == From::kPartner   ? __shfl_xor_sync(own, word, which, width)
            : from == From::kEarlier ? __shfl_up_sync(own, word, which, width)
                                     : __shfl_sync(own, word, which, width);

@@ -105,7 +105,19 @@ struct Ranking {
     for (std::int64_t i = std::int64_t{packs} * kWide + thread; i < count; i += size)
       take(static_cast<Index>(i), static_cast<Accumulator<ElementOf<Rows>>>(rows[i])...);
 #else
-    // Three loops, each plain enough to vectorise: a block's values, their best merit, and its place.
+    if (count <= 8) {  // Too few for vectors.
+      auto most = Merit(best.value);
+      for (Index i = 0; i < count; ++i) {
+        const T value = map(i, static_cast<Accumulator<ElementOf<Rows>>>(DataOf(rows)[i])...);
+        const auto merit = Merit(value);
+        best.value = merit > most ? value : best.value;
+        best.index = merit > most ? i : best.index;
+        most = merit > most ? merit : most;
+      }
+      return best;
+    }
+    // Three loops, each plain enough to vectorise: a block's values, their best merit, and its
+    // place.
     constexpr int kBlock = 256;
     for (std::int64_t first = 0, end = count; first < end; first += kBlock) {
       const int length = end - first < kBlock ? static_cast<int>(end - first) : kBlock;

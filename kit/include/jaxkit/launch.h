@@ -29,7 +29,7 @@ namespace internal {
 // What the teams' scratch memory asks of a launch.
 struct Room {
   bool is_wanted = false;
-  unsigned shared_bytes = 0;  // For each block.
+  unsigned shared_bytes = 0;                                           // For each block.
   std::int64_t most_teams = std::numeric_limits<std::int64_t>::max();  // At a time.
 };
 
@@ -86,14 +86,14 @@ __global__ void __launch_bounds__(1024) EachTeam(std::int64_t count, Body body) 
   }
 }
 
-// The team of the shortest rows has a kernel of its own, in which its size is a constant.
-inline constexpr int kSmallestShift = 3;
+// The team of most short rows has a kernel of its own, in which its size is a constant.
+inline constexpr int kShortShift = 3;
 
 // Teams of 1 << `shift` threads. A loop over the rows would cost a sixth of the registers.
-template <bool is_smallest, typename Body>
+template <bool is_short, typename Body>
 __global__ void __launch_bounds__(1024, 1)
     EachRow(std::int64_t first, unsigned count, int shift, Body body) {
-  if (is_smallest) shift = kSmallestShift;
+  if (is_short) shift = kShortShift;
   const unsigned own = blockIdx.x * blockDim.x + threadIdx.x;
   if (own >> shift < count)
     body(Team{first + (own >> shift), static_cast<int>(own) & ((1 << shift) - 1), 1 << shift});
@@ -122,9 +122,10 @@ void LaunchTeams(Stream stream, std::int64_t count, int threads, Room room, Body
   JAXKIT_CHECK(JAXKIT_RUNTIME(GetLastError)());
 }
 
-// A thread gets four packs, as far as one block goes.
+// A thread gets four packs, as far as one block goes, and two of the very shortest rows.
 inline int RowShift(std::int64_t packs) {
-  int shift = kSmallestShift;
+  if (packs <= 8) return packs <= 2 ? 0 : packs <= 4 ? 1 : 2;
+  int shift = kShortShift;
   while (shift < 10 && (std::int64_t{4} << shift) < packs) ++shift;
   return shift;
 }
@@ -137,7 +138,7 @@ inline unsigned BlockThreads(int shift) { return shift <= 5 ? 128 : 1 << shift; 
 template <typename Body>
 void LaunchRows(Stream stream, std::int64_t count, std::int64_t packs, Room room, Body body) {
   int shift = RowShift(packs);
-  const auto kernel = shift == kSmallestShift ? EachRow<true, Body> : EachRow<false, Body>;
+  const auto kernel = shift == kShortShift ? EachRow<true, Body> : EachRow<false, Body>;
   const bool is_cluster = packs > 4096 && !room.is_wanted && HasClusters(kernel);
   while (is_cluster && (1 << shift) < kClusterThreads && (std::int64_t{8} << shift) < packs)
     ++shift;
@@ -226,6 +227,13 @@ void ForEachRow(const Context& context, std::int64_t count, std::int64_t length,
 #else
   ForEachTeam(context, count, length, body);
 #endif
+}
+
+// The `length` to give `ForEachRow` if its teams scan `count` rows of `n` elements. A scan reads
+// its row once, so small teams do best, unless there are too few rows to fill a GPU.
+inline std::int64_t ScanLength(std::int64_t count, std::int64_t n) {
+  const std::int64_t filling = (std::int64_t{1} << 21) / std::max<std::int64_t>(count, 1);
+  return std::min(n, std::max(std::clamp<std::int64_t>(n / 4, 512, 4096), filling));
 }
 
 // `ForEachTeam` with `body(team, scratch)`. On a GPU that is shared memory, if it fits.

@@ -35,13 +35,8 @@ struct RowScan {
   }
 
 #if JAXKIT_GPU
-#ifndef SCAN_LOADS
-#define SCAN_LOADS 4
-#endif
-#ifndef SCAN_PREFETCH
-#define SCAN_PREFETCH 1
-#endif
-  static constexpr int kTileLoads = SCAN_LOADS;
+  // Four would spill registers.
+  static constexpr int kTileLoads = 2;
 
   // A thread's packs of one tile. They stay as they were loaded, since converted elements would
   // not fit the registers.
@@ -90,11 +85,7 @@ struct RowScan {
   __device__ R Packs(std::int64_t first, std::int64_t packs, R carry, Rows... rows) const {
     constexpr int kSign = is_backward ? -1 : 1;
     const auto nth = [](int lane) { return is_backward ? lanes - 1 - lane : lane; };
-#ifdef SCAN_WIDE
-    const int width = size == 8 && SCAN_WIDE == 8 ? 8 : SCAN_WIDE;
-#else
     const int width = min(size, 32);
-#endif
     const int lane = thread & (width - 1);
     const int own = (thread - lane) * kTileLoads + lane;
     const int tile = size * kTileLoads;
@@ -104,10 +95,13 @@ struct RowScan {
     for (; packs > 0; packs -= tile, at += kSign * tile * lanes) {
       const int left = static_cast<int>(packs < 2 * tile ? packs : 2 * tile) - own;
       [&](auto... held) {
-        JAXKIT_UNROLL
-        for (int load = 0; load < kTileLoads; ++load) {
-          if (SCAN_PREFETCH && lanes > 1 && tile + load * width < left)
-            (PrefetchLine(DataOf(rows) + at + kSign * tile * lanes + load * step), ...);
+        // Groups that wait for each other would leave the memory idle.
+        if (lanes > 1 && size > 32) {
+          JAXKIT_UNROLL
+          for (int load = 0; load < kTileLoads; ++load) {
+            if (tile + load * width < left)
+              (PrefetchLine(DataOf(rows) + at + kSign * tile * lanes + load * step), ...);
+          }
         }
         R before[kTileLoads];
         R stretch = identity;

@@ -29,6 +29,9 @@ struct Team {
   JAXKIT_DEVICE void Sync() const {
 #if JAXKIT_GPU
     if (size == static_cast<int>(blockDim.x)) return __syncthreads();
+#if !defined(__HIP__)
+    if (size <= 32) return __syncwarp(internal::Neighbours(size));
+#endif
     __threadfence_block();
     Reduce(0, [](int a, int b) { return a | b; });
 #endif

@@ -12,11 +12,11 @@ struct Stretch {
 template <typename T>
 void SegmentCumsum(Context& context, Input<T> x, Input<bool> restarts, Output<T> y, bool reverse) {
   const Vectors rows = AsVectors(x, "x");
-  const std::int64_t n = rows.size;
+  const std::int64_t count = rows.batch.count, n = rows.size;
   RequireShape(restarts, ShapeOf(x), "restarts");
   RequireShape(y, ShapeOf(x), "y");
   const Direction direction = reverse ? Direction::kBackward : Direction::kForward;
-  ForEachRow<T>(context, rows.batch.count, n, [=] JAXKIT_DEVICE(Team team) {
+  ForEachRow<T>(context, count, ScanLength(count, n), [=] JAXKIT_DEVICE(Team team) {
     const auto join = [](Stretch a, Stretch b) {
       return Stretch{b.restarts != 0 ? b.sum : a.sum + b.sum, a.restarts | b.restarts};
     };

@@ -5,16 +5,15 @@
 namespace {
 using namespace jaxkit;
 
-constexpr int kPiece = 128;
 using Leader = Indexed<int, int>;  // An element's SortKey, and its place in the row.
 
-// The best element of one piece of a row, among those that rank below `last`.
+// The best element of a piece of a row, among those that rank below `last`.
 template <typename T>
-JAXKIT_DEVICE Leader Lead(Team team, const T* row, int n, int first, Leader last) {
+JAXKIT_DEVICE Leader Lead(Team team, const T* row, int n, int first, int size, Leader last) {
   const auto key = [=, after = last.index - first](int i, float v) {
     return SortKey(v) - (i > after ? 1 : 0) < last.value ? SortKey(v) : INT_MIN;
   };
-  const Leader best = team.ArgMaxOver(n - first < kPiece ? n - first : kPiece, key, row + first);
+  const Leader best = team.ArgMaxOver(n - first < size ? n - first : size, key, row + first);
   return {best.value, first + best.index};
 }
 
@@ -23,28 +22,33 @@ JAXKIT_DEVICE Leader Lead(Team team, const T* row, int n, int first, Leader last
 template <typename T>
 void TopK(Context& context, Input<T> x, Output<T> values, Output<int> indices, int k) {
   const Vectors rows = AsVectors(x, "x");
-  const int n = Narrow<int>(rows.size, "the length of a row"), pieces = (n - 1) / kPiece + 1;
+  const int n = Narrow<int>(rows.size, "the length of a row");
+  int size = 16;  // Of a piece. Near the root of n, both searches are short.
+  while (size < 256 && size * size / 2 < n) size *= 2;
+  const int pieces = (n - 1) / size + 1;
   Require(k <= n, "k is ", k, ", but a row has ", n, " elements");
   RequireShape(values, rows.batch.Of({k}), "the values");
   RequireShape(indices, rows.batch.Of({k}), "the indices");
   Leader* all = context.Scratch<Leader>(rows.batch.count * pieces);
-  ForEachRow<T>(context, rows.batch.count * pieces, kPiece, [=] JAXKIT_DEVICE(Team team) {
-    const int first = static_cast<int>(team.item % pieces) * kPiece;
-    const Leader best = Lead(team, x.data() + team.item / pieces * n, n, first, {INT_MAX, -1});
+  ForEachRow<T>(context, rows.batch.count * pieces, size, [=] JAXKIT_DEVICE(Team team) {
+    const int first = static_cast<int>(team.item % pieces) * size;
+    const Leader best =
+        Lead(team, x.data() + team.item / pieces * n, n, first, size, {INT_MAX, -1});
     if (team.thread == 0) all[team.item] = best;
   });
-  ForEachRow<Leader>(context, rows.batch.count, pieces, [=] JAXKIT_DEVICE(Team team) {
-    const T* row = x.data() + team.item * n;
-    Leader* leaders = all + team.item * pieces;
-    const auto key = [](int /*piece*/, Leader leader) { return leader.value; };
-    for (std::int64_t at = team.item * k; at < (team.item + 1) * k; ++at) {
-      const int piece = team.ArgMaxOver(pieces, key, leaders).index;
-      const Leader best = leaders[piece], next = Lead(team, row, n, piece * kPiece, best);
-      if (team.thread == 0)
-        values[at] = row[best.index], indices[at] = best.index, leaders[piece] = next;
-      team.Sync();
-    }
-  });
+  ForEachRow<T>(
+      context, rows.batch.count, std::max(size, 2 * pieces), [=] JAXKIT_DEVICE(Team team) {
+        const T* row = x.data() + team.item * n;
+        Leader* leaders = all + team.item * pieces;
+        const auto key = [](int /*piece*/, Leader leader) { return leader.value; };
+        for (std::int64_t at = team.item * k; at < (team.item + 1) * k; ++at) {
+          const int piece = team.ArgMaxOver(pieces, key, leaders).index;
+          const Leader best = leaders[piece], next = Lead(team, row, n, piece * size, size, best);
+          if (team.thread == 0)
+            values[at] = row[best.index], indices[at] = best.index, leaders[piece] = next;
+          team.Sync();
+        }
+      });
 }
 
 JAXKIT_TYPED_HANDLER("myproject_top_k", TopK, Types<float, BF16>(), "k");

@@ -6,10 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from demo import _ported
 from jax.extend.random import threefry2x32_p
 from jax.lax import linalg
-
-from demo import _ported
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_default_matmul_precision", "highest")

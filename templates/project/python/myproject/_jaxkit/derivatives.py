@@ -48,7 +48,7 @@ class Rule:
     def __call__(
         self, operands: Arrays, vectors: Arrays, keywords: Mapping[str, Any], types: Arrays
     ) -> dict[int, Any]:
-        """What the rule gives for each float of `types`. It may leave out integers on both sides."""
+        """What the rule gives for each float of `types`. It may leave out the integers."""
         for given in (vectors, [vectors[i] for i in floats(vectors)]):
             try:
                 self.parameters.bind(*operands, *given, **keywords)
@@ -125,7 +125,11 @@ class Derivative:
     def keep(self, outputs: Arrays) -> list[Any]:
         """Those that a rule asks for. The others need not live until the backward pass."""
         count, wants = len(self.result_types), self.rules.wants
-        return [*outputs[: count * ("results" in wants)], *outputs[count:] * ("residuals" in wants)]
+        return [
+            each
+            for i, each in enumerate(outputs)
+            if ("results" if i < count else "residuals") in wants
+        ]
 
     def run(self, rule: Rule, point: Arrays, vectors: Arrays, types: Arrays) -> dict[int, Any]:
         operands, kept = point[: len(self.operand_types)], point[len(self.operand_types) :]

@@ -71,7 +71,7 @@ def value_of(node: ast.AST, sizes: Mapping[str, Any]) -> Any:
             return all(COMPARISONS[type(op)](*values[i : i + 2]) for i, op in enumerate(ops))
         case ast.Name(name):
             return sizes[name[1:]]
-    return ast.literal_eval(node)  # type: ignore[arg-type]
+    return ast.literal_eval(node)
 
 
 class Formula:

@@ -20,6 +20,7 @@ from .batched_call import untyped_jax
 from .ruled_call import Arrays
 
 Map = Callable[[Arrays, Arrays], Arrays]
+instantiate: Any = ad.instantiate_zeros
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +38,7 @@ class Side:
         """For a batch of vectors, at a point whose parts have these batch axes."""
 
         def over_batch(function: Map) -> Map:
-            whole = jax.vmap(lambda *both: list(function(*both)), (list(axes), 0), **options)
+            whole: Any = jax.vmap(lambda *both: list(function(*both)), (list(axes), 0), **options)
             return lambda point, vectors: whole(list(point), list(vectors))
 
         return Side(self.name, over_batch(self.quick), over_batch(self.smooth))
@@ -58,7 +59,7 @@ def apply(point: Arrays, vectors: Arrays, there: Side, back: Side, types: Arrays
 
 def zeros(aval: Any) -> Any:
     """Of that type, which includes how it is spread over devices."""
-    return ad.instantiate_zeros(ad.Zero(aval))
+    return instantiate(ad.Zero(aval))
 
 
 def evaluate(*arrays: Any, split: int, there: Side, **_: Any) -> list[Any]:
@@ -72,7 +73,7 @@ def transpose(
         return [None] * len(arrays)
     point, vectors = arrays[:split], arrays[split:]
     own = [v.aval if isinstance(v, ad.UndefinedPrimal) else jax.typeof(v) for v in vectors]
-    found = apply(point, [ad.instantiate_zeros(each) for each in cotangents], back, there, own)
+    found = apply(point, [instantiate(each) for each in cotangents], back, there, own)
     return [None] * split + [
         each if isinstance(vector, ad.UndefinedPrimal) else None
         for each, vector in zip(found, vectors, strict=True)
@@ -86,7 +87,7 @@ def differentiate(
     moving = [i for i, each in enumerate(tangents) if not isinstance(each, ad.Zero)]
     terms = []
     if any(i >= split for i in moving):
-        changes = [ad.instantiate_zeros(each) for each in tangents[split:]]
+        changes = [instantiate(each) for each in tangents[split:]]
         terms.append(apply(point, changes, there, back, types))
     if moved := {i: point[i] for i in moving if i < split}:
 

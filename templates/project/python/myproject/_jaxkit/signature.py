@@ -130,7 +130,8 @@ class Signature:
                 for name in dict.fromkeys(formula.names)
             )
 
-        batches, given = [], []
+        batches: list[Shape] = []
+        given: list[tuple[Formula, Any]] = []
         for index, (shape, term) in enumerate(zip(shapes, self.operands, strict=True)):
             lead = len(shape) - len(term.dimensions)
             if lead < 0 or (lead > 0 and not term.has_batch):
