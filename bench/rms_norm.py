@@ -26,8 +26,9 @@ def reference(x: jax.Array, weight: jax.Array) -> jax.Array:
     return (wide * scale * weight.astype(jnp.float32)).astype(x.dtype)
 
 
-def backward(function: Function, x: jax.Array, weight: jax.Array, dy: jax.Array) -> Any:
-    return jax.vjp(function, x, weight)[1](dy)
+def both_passes(function: Function, x: jax.Array, weight: jax.Array, dy: jax.Array) -> Any:
+    y, pull_back = jax.vjp(function, x, weight)
+    return y, pull_back(dy)
 
 
 def timer(calls: int, function: Function, *operands: jax.Array) -> Callable[[], float]:
@@ -60,13 +61,13 @@ def main() -> None:
             x, dy = (jax.random.normal(jax.random.key(k), (values // n, n), dtype) for k in (0, 1))
             timers = [timer(calls, f, x, x[0]) for f in (project.rms_norm, reference)]
             timers += [
-                timer(calls, partial(backward, f), x, x[0], dy)
+                timer(calls, partial(both_passes, f), x, x[0], dy)
                 for f in (project.rms_norm, reference)
             ]
-            ours, theirs, ours_back, theirs_back, copy = medians_in_turns(
+            ours, theirs, ours_both, theirs_both, copy = medians_in_turns(
                 [*timers, timer(calls, jnp.copy, x)], 9, 4
             )
-            figures = [ours, ours / theirs, ours / copy, ours_back, ours_back / theirs_back]
+            figures = [ours, ours / theirs, ours / copy, ours_both, ours_both / theirs_both]
             rows.append([dtype, str(n), *(f"{figure:.2f}" for figure in figures)])
     header = [
         "Type",
@@ -74,7 +75,7 @@ def main() -> None:
         "Forward (ms)",
         "Over `jnp`",
         "Over a copy",
-        "Backward (ms)",
+        "With the gradient (ms)",
         "Over `jnp`",
     ]
     table(f"{values} values on {device.device_kind}, JAX {jax.__version__}", header, rows)

@@ -108,11 +108,12 @@ def main() -> None:
             x = jax.random.normal(jax.random.key(0), (values // n, n), dtype)
             for title, kernel, forms, operands in cases(project, x):
                 trials = medians_in_turns([timer(1, form, *operands) for form in forms], 1, 3)
-                best = forms[trials.index(min(trials))]
+                close = [f for f, t in zip(forms, trials, strict=True) if t < 2 * min(trials)]
                 timers = [timer(calls, kernel, *operands), timer(calls, jnp.copy, x)]
                 # A slow call needs no others to hide the time that it takes to start.
-                timers.append(timer(calls if min(trials) < 10 else 1, best, *operands))
-                ours, copy, theirs = medians_in_turns(timers, 5, 2)
+                timers += [timer(calls if min(trials) < 10 else 1, f, *operands) for f in close]
+                ours, copy, *others = medians_in_turns(timers, 5, 2)
+                theirs, best = min(others), close[others.index(min(others))]
                 moved = [*operands, *jax.tree.leaves(kernel(*operands))]
                 share = sum(each.nbytes for each in moved) / (2 * x.nbytes)
                 figures = [ours, theirs / ours, ours / copy, ours / copy / share]

@@ -9,7 +9,7 @@ scan_threads = operation("scan_threads", "... n, ... n -> ... n, ...", ["uint32"
 extremes = operation("extremes", "... n -> ...: int32, ...: int32", ["float32"])
 through_scratch = operation("through_scratch", "... n -> ... n", ["uint32"], spare=0)
 
-# On a GPU these lengths get teams of 1 to 1,024 threads, and clusters of both sizes. With an
+# On a GPU these lengths get teams of 2 to 1,024 threads, and clusters of both sizes. With an
 # odd length, only some rows are aligned.
 LENGTHS = [1, 16, 30, 128, 131, 250, 512, 1000, 5001, 16_384, 20_002, 50_000, 140_001]
 teams = pytest.mark.parametrize(

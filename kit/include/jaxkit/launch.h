@@ -124,7 +124,7 @@ void LaunchTeams(Stream stream, std::int64_t count, int threads, Room room, Body
 
 // A thread gets four packs, as far as one block goes, and two of the very shortest rows.
 inline int RowShift(std::int64_t packs) {
-  if (packs <= 8) return packs <= 2 ? 0 : packs <= 4 ? 1 : 2;
+  if (packs <= 8) return packs <= 4 ? 1 : 2;
   int shift = kShortShift;
   while (shift < 10 && (std::int64_t{4} << shift) < packs) ++shift;
   return shift;

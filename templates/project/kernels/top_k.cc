@@ -36,19 +36,23 @@ void TopK(Context& context, Input<T> x, Output<T> values, Output<int> indices, i
         Lead(team, x.data() + team.item / pieces * n, n, first, size, {INT_MAX, -1});
     if (team.thread == 0) all[team.item] = best;
   });
-  ForEachRow<T>(
-      context, rows.batch.count, std::max(size, 2 * pieces), [=] JAXKIT_DEVICE(Team team) {
-        const T* row = x.data() + team.item * n;
-        Leader* leaders = all + team.item * pieces;
-        const auto key = [](int /*piece*/, Leader leader) { return leader.value; };
-        for (std::int64_t at = team.item * k; at < (team.item + 1) * k; ++at) {
-          const int piece = team.ArgMaxOver(pieces, key, leaders).index;
-          const Leader best = leaders[piece], next = Lead(team, row, n, piece * size, size, best);
-          if (team.thread == 0)
-            values[at] = row[best.index], indices[at] = best.index, leaders[piece] = next;
-          team.Sync();
-        }
-      });
+  const auto select = [=] JAXKIT_DEVICE(Team team, Leader * leaders) {
+    const T* row = x.data() + team.item * n;
+    const auto key = [](int /*piece*/, Leader leader) { return leader.value; };
+    team.Transform(pieces, leaders, Same(), all + team.item * pieces);
+    for (std::int64_t at = team.item * k; at < (team.item + 1) * k; ++at) {
+      team.Sync();
+      const int piece = team.ArgMaxOver(pieces, key, leaders).index;
+      const Leader best = leaders[piece], next = Lead(team, row, n, piece * size, size, best);
+      team.Sync();
+      if (team.thread == 0) indices[at] = best.index, leaders[piece] = next;
+    }
+    team.Sync();
+    const auto element = [=](int i) { return row[i]; };
+    team.Transform(k, values.data() + team.item * k, element, indices.data() + team.item * k);
+  };
+  const TeamScratch<Leader> scratch = {pieces};
+  ForEachRow<T>(context, rows.batch.count, std::max(size, 2 * pieces), scratch, select);
 }
 
 JAXKIT_TYPED_HANDLER("myproject_top_k", TopK, Types<float, BF16>(), "k");

@@ -1,4 +1,3 @@
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -7,23 +6,27 @@ from myproject._jaxkit.testing import MODES, check_operation
 
 
 def reference(x, restarts, reverse):
-    def step(total, column):
-        total = jnp.where(column[1], 0, total) + column[0]
-        return total, total
-
-    columns = [jnp.moveaxis(each, -1, 0) for each in jnp.broadcast_arrays(x, restarts)]
-    sums = jax.lax.scan(step, jnp.zeros(columns[0].shape[1:], x.dtype), columns, reverse=reverse)
-    return jnp.moveaxis(sums[1], 0, -1)
+    if reverse:
+        return reference(x[..., ::-1], restarts[..., ::-1], False)[..., ::-1]
+    segments = jnp.cumsum(restarts, -1)
+    counted = jnp.tril(segments[..., :, None] == segments[..., None, :])
+    return jnp.where(counted, x[..., None, :], 0).sum(-1)
 
 
-def test_it_agrees_with_a_loop():
-    assert check_operation(myproject.segment_cumsum, reference) == MODES
+def test_it_agrees_with_jnp():
+    rare = {1: lambda random, shape: random.random(shape) < 0.1}
+    shapes = [((3,), 131), ((2, 3), 1), ((), 1024), ((0,), 4), ((2,), 0)]
+    assert check_operation(myproject.segment_cumsum, reference, shapes, make=rare) == MODES
 
 
-def test_long_segments_from_the_end():
-    rare = {1: lambda random, shape: random.random(shape) < 0.001}
-    shapes = [((2,), 70_008)]
-    check_operation(myproject.segment_cumsum, reference, shapes, make=rare, reverse=True)
+def test_from_the_end():
+    check_operation(myproject.segment_cumsum, reference, [((3,), 131)], ["bfloat16"], reverse=True)
+
+
+def test_a_sum_carries_on_through_a_long_row():
+    places = np.arange(200_008)
+    sums = myproject.segment_cumsum(np.ones(len(places), "float32"), places % 70_001 == 0)
+    np.testing.assert_array_equal(sums, places % 70_001 + 1)
 
 
 def test_rows_may_share_their_segments():
