@@ -33,16 +33,21 @@ struct Room {
   std::int64_t most_teams = std::numeric_limits<std::int64_t>::max();  // At a time.
 };
 
+// Scratch comes in these, so that each team's is aligned for packs.
+struct alignas(16) Unit {
+  unsigned char bytes[16];
+};
+
 // Gives `body` its team's part of the block's shared memory, or else of `slots` in device memory.
 template <typename T, typename Body>
 struct WithScratch {
   Body body;
-  std::int64_t units;  // Of 16 bytes, for each team.
-  int4* memory = nullptr;
+  std::int64_t units;  // For each team.
+  Unit* memory = nullptr;
   std::int64_t slots = 0;
 
   __device__ void operator()(const Team& team) {
-    extern __shared__ int4 jaxkit_team_scratch[];
+    extern __shared__ Unit jaxkit_team_scratch[];
     body(team, reinterpret_cast<T*>(memory != nullptr
                                         ? memory + team.item % slots * units
                                         : jaxkit_team_scratch + threadIdx.x / team.size * units));
@@ -55,7 +60,7 @@ struct WithScratch {
     if (units <= kSharedUnits / teams_in_block)
       return {true, static_cast<unsigned>(units * teams_in_block * 16)};
     slots = std::clamp<std::int64_t>(kDeviceUnits / units, 1, teams);
-    memory = context.Scratch<int4>(slots * units);
+    memory = context.Scratch<Unit>(slots * units);
     return {true, 0, slots};
   }
 };
