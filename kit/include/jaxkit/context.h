@@ -29,7 +29,7 @@ class Context {
   // Uninitialised memory where the kernel runs, for the work that this call starts.
   template <typename T>
   T* Scratch(std::int64_t count) {
-    static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= alignof(std::max_align_t));
+    static_assert(std::is_trivially_copyable_v<T> && alignof(T) <= 16);
     const auto bytes = static_cast<std::size_t>(ElementCount({count, std::int64_t{sizeof(T)}}));
     if (bytes == 0) return nullptr;
 #if JAXKIT_GPU
