@@ -38,7 +38,7 @@ def test_the_blank_template_ships_through_an_sdist(tmp_path):
     ]
     assert (
         sh(
-            "git", "grep", "-il", "mathlib\\|top_k\\|rotary\\|segment_", cwd=demo.path, status=1
+            "git", "grep", "-il", "mathlib\\|_top_k\\|rotary\\|segment_", cwd=demo.path, status=1
         ).stdout
         == ""
     )

@@ -17,7 +17,7 @@ using Shape = std::vector<std::int64_t>;
 template <typename To, typename From>
 To Narrow(From value, const char* what) {
   static_assert(std::is_integral_v<To> && std::is_integral_v<From>);
-  const auto result = static_cast<To>(value);
+  const auto result = static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): a number
   Require(static_cast<From>(result) == value && (result > To{0}) == (value > From{0}), what, " is ",
           +value, ", outside the supported range of ", +std::numeric_limits<To>::min(), " to ",
           +std::numeric_limits<To>::max());
