@@ -71,8 +71,9 @@ std::string without_examples(const std::string& text, std::string_view separator
 
 ProjectFiles template_files(Starter starter) {
   ProjectFiles files;
-  const Strings examples = {"third_party/mathlib/*", "kernels/*", "!kernels/BUILD.bazel",
-                            "!kernels/scale.h", "*_lu.py", "*_rms_norm.py", "*_rotary.py", "*_segment_cumsum.py", "*_top_k.py"};
+  const Strings examples = {
+      "third_party/mathlib/*", "kernels/*",   "!kernels/BUILD.bazel", "!kernels/scale.h", "*_lu.py",
+      "*_rms_norm.py",         "*_rotary.py", "*_segment_cumsum.py",  "*_top_k.py"};
   for (const auto& [path, content] : embedded_folder("templates/project")) {
     if (starter == Starter::examples) {
       files[path] = content;

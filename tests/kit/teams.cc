@@ -35,9 +35,9 @@ void ScanRows(Context& context, Input<Word> a, Input<Word> b, Output<Word> inclu
     const std::int64_t first = team.item * n;
     team.InclusiveScanOver(n, direction, inclusive.data() + first, Affine{1, 0}, Then(), pair,
                            offset, a.data() + first, b.Part(first, n));
-    const Affine all = team.ExclusiveScanOver(n, direction, exclusive.data() + first, Affine{1, 0},
-                                              Then(), pair, offset, a.data() + first,
-                                              b.data() + first);
+    const Affine all =
+        team.ExclusiveScanOver(n, direction, exclusive.data() + first, Affine{1, 0}, Then(), pair,
+                               offset, a.data() + first, b.data() + first);
     if (team.thread == team.size - 1) totals[team.item] = all.b;
   });
 }

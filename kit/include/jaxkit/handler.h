@@ -102,8 +102,9 @@ inline const ffi::Ffi* MakeHandler(const char* name, const Kernel& kernel) {
       .RemainingArgs()
       .RemainingRets()
       .Attrs<RawAttributes>()
-      .To([name, kernel](Stream stream, ffi::ScratchAllocator allocator, ffi::RemainingArgs operands,
-                   ffi::RemainingRets results, RawAttributes attributes) {
+      .To([name, kernel](Stream stream, ffi::ScratchAllocator allocator,
+                         ffi::RemainingArgs operands, ffi::RemainingRets results,
+                         RawAttributes attributes) {
         Context context(stream, allocator);
         Call call = {context, operands, results, attributes, kernel.attribute_names};
         return ToFfiError([&] { kernel.run(call); }, name);
@@ -115,8 +116,8 @@ inline const ffi::Ffi* MakeHandler(const char* name, const Kernel& kernel) {
       .RemainingArgs()
       .RemainingRets()
       .Attrs<RawAttributes>()
-      .To([name, kernel](ffi::ThreadPool pool, ffi::RemainingArgs operands, ffi::RemainingRets results,
-                   RawAttributes attributes) {
+      .To([name, kernel](ffi::ThreadPool pool, ffi::RemainingArgs operands,
+                         ffi::RemainingRets results, RawAttributes attributes) {
         Context context(&pool);
         Call call = {context, operands, results, attributes, kernel.attribute_names};
         return ToFfiError([&] { kernel.run(call); }, name);
@@ -140,12 +141,12 @@ class Registration {
 }  // namespace JAXKIT_BACKEND
 }  // namespace jaxkit
 
-#define JAXKIT_REGISTER_AS(number, name, ...)                                        \
-  static XLA_FFI_Error* JaxkitCall##number(XLA_FFI_CallFrame* frame) {               \
+#define JAXKIT_REGISTER_AS(number, name, ...)                                              \
+  static XLA_FFI_Error* JaxkitCall##number(XLA_FFI_CallFrame* frame) {                     \
     static const auto* const handler = ::jaxkit::internal::MakeHandler(name, __VA_ARGS__); \
-    return handler->Call(frame);                                                     \
-  }                                                                                  \
-  static const ::jaxkit::internal::Registration jaxkit_registration_##number(name,   \
+    return handler->Call(frame);                                                           \
+  }                                                                                        \
+  static const ::jaxkit::internal::Registration jaxkit_registration_##number(name,         \
                                                                              JaxkitCall##number)
 #define JAXKIT_REGISTER(number, ...) JAXKIT_REGISTER_AS(number, __VA_ARGS__)
 
