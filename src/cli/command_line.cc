@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "util/hints.h"
+
 namespace jaxstack {
 namespace {
 
@@ -20,7 +22,9 @@ const Named& find_by_name(const std::vector<Named>& all, const std::string& name
     if (each.name == name) return each;
     names.push_back(each.name);
   }
-  throw usage_error(failure, fmt::format("did you mean `{}`?", nearest(name, names)));
+  throw usage_error(failure,
+                    did_you_mean(name, names) + (names.size() > 8 ? "`jaxstack --help` lists them"
+                                                                  : "it has " + join(names, ", ")));
 }
 
 }  // namespace
@@ -146,9 +150,18 @@ std::string CommandLine::suggestion() const {
     append(known, split(option.aliases, ","));
     if (!option.is_operand()) known.push_back(option.name);
   }
+  append(known, {"-v", "-q", "-h", "-C"});
   for (const std::string& flag : flags_) {
-    if (flag.starts_with("--") && !contains(known, flag))
-      return fmt::format("did you mean `{}`? Otherwise ", nearest(flag, known));
+    if (contains(known, flag)) continue;
+    if (const std::string near = flag.starts_with("--") ? did_you_mean(flag, known) : "";
+        !near.empty())
+      return near +
+             (name() == "test" ? "pytest's own flags follow `--`. Otherwise " : "Otherwise ");
+    if (name() == "test")
+      return fmt::format("pytest's flags follow `--`, as in `jaxstack test -- {} ...`; ", flag);
+    if (command != nullptr && child_operand() == "command")
+      return "the flags of your command follow its name; ";
+    break;
   }
   return "";
 }

@@ -1,5 +1,6 @@
 #include "config/recipe.h"
 #include "util/embedded.h"
+#include "util/hints.h"
 #include "util/toml_file.h"
 #include "wheel/wheel_file.h"
 
@@ -12,9 +13,10 @@ void check_placeholders(const TomlSection& section, const std::string& key, cons
   append(known, more);
   for (const std::string& name : names) {
     if (contains(known, name)) continue;
-    throw section.error(
-        key, fmt::format("has the unknown placeholder `{{{}}}`", name),
-        fmt::format("did you mean `{{{}}}`? Write `{{{{` for a brace.", nearest(name, known)));
+    const std::string near = near_miss(name, known);
+    throw section.error(key, fmt::format("has the unknown placeholder `{{{}}}`", name),
+                        fmt::format("{}Write `{{{{` for a brace.",
+                                    near.empty() ? "" : "did you mean `{" + near + "}`? "));
   }
 }
 

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "host/gpu_vendor.h"
+#include "util/hints.h"
 #include "util/shell.h"
 #include "util/toml_file.h"
 #include "util/user_file.h"
@@ -85,7 +86,10 @@ const SettingSpec& spec_of(const std::string& key, const Origin& origin) {
   Strings alike;
   std::copy_if(keys.begin(), keys.end(), std::back_inserter(alike),
                [&](const std::string& valid) { return ("." + valid).ends_with(last); });
-  const std::string best = nearest(key, alike.empty() ? keys : alike);
+  const std::string best = alike.empty() ? near_miss(key, keys) : nearest(key, alike);
+  if (best.empty())
+    throw usage_error(fmt::format("{}: unknown key `{}`", origin, key),
+                      "`jaxstack config` lists the settings");
   throw usage_error(fmt::format("{}: unknown key `{}`", origin, key),
                     fmt::format("did you mean `{}`?{}", best,
                                 contains(best, ".") ? "" : " It goes above the first [table]."));

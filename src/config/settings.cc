@@ -1,6 +1,7 @@
 #include "config/settings.h"
 
 #include "process/runner.h"
+#include "util/hints.h"
 #include "util/shell.h"
 
 namespace jaxstack {
@@ -103,7 +104,7 @@ void check_choices(const Settings& settings, const Recipe& recipe) {
     const Strings known = keys_of(settings.profiles);
     throw usage_error(
         fmt::format("{}: there is no profile `{}`", origin("profile"), settings.profile),
-        fmt::format("did you mean `{}`? The profiles are: {}", nearest(settings.profile, known),
+        fmt::format("{}The profiles are: {}", did_you_mean(settings.profile, known),
                     join(known, ", ")));
   }
   if (!contains(recipe.backends, settings.backend)) {
@@ -176,8 +177,8 @@ void SettingLayers::check_source_names(const Strings& known) const {
       if (contains(known, name)) continue;
       throw usage_error(fmt::format("{}: the recipe has no source `{}`", origin, name),
                         known.empty() ? "remove that setting"
-                                      : fmt::format("did you mean `{}`? It has: {}",
-                                                    nearest(name, known), join(known, ", ")));
+                                      : fmt::format("{}It has: {}", did_you_mean(name, known),
+                                                    join(known, ", ")));
     }
   }
 }

@@ -4,6 +4,7 @@
 
 #include "install/inspection.h"
 #include "util/hash.h"
+#include "util/hints.h"
 #include "util/timestamp.h"
 #include "util/toml_file.h"
 #include "wheel/installed.h"
@@ -94,11 +95,10 @@ fs::path BuildStore::entry_of(const std::string& name) const {
   }
   const Strings known = names();
   if (contains(known, name)) return folder_ / "named" / (name + ".json");
-  throw usage_error(fmt::format("there is no saved build `{}`", name),
-                    known.empty()
-                        ? "make one with `jaxstack save NAME`"
-                        : fmt::format("did you mean `{}`? `jaxstack save --list` shows all",
-                                      nearest(name, known)));
+  throw usage_error(
+      fmt::format("there is no saved build `{}`", name),
+      known.empty() ? "make one with `jaxstack save NAME`"
+                    : fmt::format("{}`jaxstack save --list` shows all", did_you_mean(name, known)));
 }
 
 SavedBuild BuildStore::load(const std::string& name) const {

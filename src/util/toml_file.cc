@@ -3,6 +3,8 @@
 #include <cctype>
 #include <sstream>
 
+#include "util/hints.h"
+
 namespace jaxstack {
 namespace {
 
@@ -70,8 +72,10 @@ std::string add_key(std::string text, const toml::table& root, const std::string
 void check_keys(const toml::table& table, const Strings& valid, const std::string& prefix) {
   for (const auto& [key, node] : table) {
     if (contains(valid, key.str())) continue;
+    const std::string near = near_miss(key.str(), valid);
     throw usage_error(fmt::format("{}: unknown key `{}{}`", place_of(node), prefix, key.str()),
-                      fmt::format("did you mean `{}{}`?", prefix, nearest(key.str(), valid)));
+                      near.empty() ? "the keys here are " + join(valid, ", ")
+                                   : fmt::format("did you mean `{}{}`?", prefix, near));
   }
 }
 

@@ -45,6 +45,13 @@ def test_a_slip_gets_the_nearest_word():
     assert "did you mean `--check`" in sh("jaxstack", "status", "--chek", status=2).stderr
 
 
+def test_a_far_word_gets_no_guess_and_pytests_flags_follow_the_dashes():
+    for words in (["bench"], ["refresh", "--python", "x"], ["config", "--set", "zebra=1"]):
+        assert "did you mean" not in sh("jaxstack", *words, status=2).stderr
+    for flag in ("-k", "-xvs", "--maxfail"):
+        assert "follow `--`" in sh("jaxstack", "test", flag, "1", status=2).stderr
+
+
 @needs("man")
 def test_the_manual_page_has_every_command():
     page = sh("jaxstack", "help", "--man").stdout
