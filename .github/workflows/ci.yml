@@ -22,10 +22,10 @@ jobs:
       options: --init --cap-add=SYS_PTRACE --security-opt=seccomp=unconfined
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends bzip2 ca-certificates curl git
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
       - run: |
@@ -45,7 +45,7 @@ jobs:
           apt-get update && apt-get install -y --no-install-recommends ca-certificates clang cmake g++ git
           ninja-build patch patchelf python3 libcli11-dev libfmt-dev libgmock-dev libisal-dev libssl-dev
           libtomlplusplus-dev libzip-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - env:
@@ -60,7 +60,7 @@ jobs:
     runs-on: ubuntu-22.04
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - env:

@@ -17,7 +17,7 @@ jobs:
     container: debian:12
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - name: Check the tag
@@ -25,7 +25,7 @@ jobs:
           grep -qF "project(jaxstack VERSION ${GITHUB_REF_NAME#v} " CMakeLists.txt ||
             { echo "CMakeLists.txt has another version than $GITHUB_REF_NAME" && exit 1; }
       - run: ./dev package
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.runner }}
           path: |
@@ -39,7 +39,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           merge-multiple: true
       - env:

@@ -20,7 +20,7 @@ jobs:
     env:
       JAXSTACK_BACKEND: @BACKEND@
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - name: Install jaxstack
@@ -38,7 +38,7 @@ jobs:
       - name: Test
         run: jaxstack test --reruns 1
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: test-report
           path: logs
