@@ -18,10 +18,14 @@ inline fs::path events_file_of(const Workspace& workspace) {
 Strings event_options(const fs::path& events_file);
 
 // Runs the command, shows Bazel's messages, and returns what it reported. A failure is an Error.
-BuildEvents run_bazel(const Runner& runner, BazelCommand command, const fs::path& events_file);
+BuildEvents run_bazel(const Runner& runner, const Workspace& workspace, BazelCommand command);
 
 // The same without reading the events, so that a dry run can print it.
-void call_with_events(const Runner& runner, BazelCommand command, const fs::path& events_file);
+void call_with_events(const Runner& runner, const Workspace& workspace, BazelCommand command);
+
+// Why the command failed, and the cure, by the events that it has left.
+Error failure_of_build(const Workspace& workspace, const BazelCommand& command,
+                       const BazelEnd& end);
 
 // Writes the answer of an `aquery` with the command's options, which keeps Bazel's analysis.
 void write_actions(const Runner& runner, BazelCommand command, const Strings& arguments,

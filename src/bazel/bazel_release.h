@@ -12,7 +12,7 @@ namespace jaxstack {
 // cache.
 class BazelRelease {
  public:
-  // Empty if .bazelversion names no single release, or there is none for this processor.
+  // Empty if no single release is asked for, or there is none for this processor.
   static std::optional<BazelRelease> wanted_by(const Inherited& variables,
                                                const fs::path& bazel_workspace);
 
@@ -29,10 +29,14 @@ class BazelRelease {
 
   fs::path checksum_file() const { return program_.string() + ".sha256"; }
   std::string expected_checksum() const;
+  Command download(const std::string& url, const fs::path& file) const;
+  std::string published_checksum(const Runner& runner, const fs::path& staged) const;
 
   std::string url_;
   fs::path program_;
-  std::string listed_checksum_;  // The checkout's; empty if it lists none.
+  std::string listed_checksum_;  // The user's or the checkout's; empty if neither gives one.
+  std::string checksum_origin_;
+  Strings curl_options_;  // For the login and the user agent.
 };
 
 // The SHA-256 that jax's build/tools/utils.py gives for that file; "" if it gives none.

@@ -6,6 +6,7 @@
 #include "bazel/options.h"
 #include "sources/pin_override.h"
 #include "sources/workspace_sources.h"
+#include "tools/bazelisk.h"
 #include "tools/git.h"
 #include "util/hash.h"
 #include "util/secrets.h"
@@ -282,7 +283,7 @@ BuildSpec Planner::plan(const Runner& runner, const WheelRecipe& wheel,
     // A dry run may have a Bazel that is yet to be downloaded.
     spec.choices.additions.options.push_back(cache_guard_option(
         fs::exists(bazel) ? bazel_version_of(runner, workspace_, bazel, command.workspace)
-                          : wanted_bazel_version(command.workspace)));
+                          : wanted_bazel_version(command.inherited, command.workspace)));
   }
   if (wheel.target.empty()) {
     ask_checkout(runner, spec);

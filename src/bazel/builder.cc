@@ -8,7 +8,10 @@
 #include "bazel/learn_reads.h"
 #include "bazel/slow_build.h"
 #include "bazel/source_watch.h"
+#include "host/memory.h"
 #include "sources/workspace_sources.h"
+#include "tools/bazel_messages.h"
+#include "tools/build_failure.h"
 #include "util/hash.h"
 #include "wheel/wheel_file.h"
 
@@ -154,8 +157,7 @@ struct Builder::Round {
 };
 
 BuildEvents Builder::call(const BazelCommand& command, const std::string& output_groups) const {
-  BuildEvents events =
-      run_bazel(runner_, with_aspect(command, output_groups), events_file_of(workspace_));
+  BuildEvents events = run_bazel(runner_, workspace_, with_aspect(command, output_groups));
   hide_convenience_links(runner_, workspace_, command.workspace);
   return events;
 }
@@ -236,9 +238,18 @@ PackedWheel Builder::pack(const BuildSpec& spec, const Artifacts& artifacts) con
                     {spec.command("build", spec.plain ? Strings() : Strings{spec.target})});
   PackedWheel packed;
   if (spec.plain) {
-    if (runner_.run(*spec.plain, Console::relay) != 0) {
-      throw Error("build.py failed; nothing was installed",
-                  "mend what it reports above, then run the command again");
+    BazelEnd end;
+    const std::uint64_t kills = memory_kills();
+    end.status = run_relayed(runner_, *spec.plain,
+                             {spec.bazel.workspace, spec.bazel.output_base, fs::current_path()},
+                             end.messages);
+    end.kernel_killed = memory_kills() > kills;
+    if (end.status != 0) {
+      // The status is build.py's, and so has none of the meanings of Bazel's.
+      end.status = 1;
+      const Error error = failure_of_build(workspace_, spec.bazel, end);
+      throw Error(fmt::format("build.py failed; nothing was installed. {}", error.what()),
+                  error.hint());
     }
     packed = {wheel_left_by_build_py(spec), unbuilt_artifacts(spec)};
   } else {
@@ -262,7 +273,7 @@ PackedWheel Builder::pack(const BuildSpec& spec, const Artifacts& artifacts) con
 
 std::vector<Artifacts> Builder::rehearse_build(const std::vector<BuildSpec>& specs) const {
   for (const SharedCall& each : share_calls(specs))
-    call_with_events(runner_, with_aspect(each.command, kInputsGroup), events_file_of(workspace_));
+    call_with_events(runner_, workspace_, with_aspect(each.command, kInputsGroup));
   std::vector<Artifacts> artifacts;
   std::transform(specs.begin(), specs.end(), std::back_inserter(artifacts), unbuilt_artifacts);
   return artifacts;
@@ -274,8 +285,8 @@ void Builder::rehearse_pack(const BuildSpec& spec) const {
   } else if (spec.plain) {
     runner_.run(*spec.plain);
   } else {
-    call_with_events(runner_, with_aspect(spec.packing_command(), std::string("+") + kInputsGroup),
-                     events_file_of(workspace_));
+    call_with_events(runner_, workspace_,
+                     with_aspect(spec.packing_command(), std::string("+") + kInputsGroup));
   }
 }
 

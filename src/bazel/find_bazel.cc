@@ -2,6 +2,7 @@
 
 #include "bazel/bazel_release.h"
 #include "tools/bazel.h"
+#include "tools/bazelisk.h"
 #include "util/hash.h"
 #include "util/interrupt.h"
 
@@ -18,11 +19,12 @@ bool is_bazelisk(const fs::path& bazel) {
 void check_bazel_version(const Runner& runner, const Workspace& workspace, const fs::path& bazel,
                          const fs::path& directory) {
   if (!workspace.settings.check_bazel_version || !fs::is_directory(directory)) return;
-  const std::string wanted = wanted_bazel_version(directory);
+  const BazelWish wish = BazelWish::of(runner.variables(), directory);
+  const std::string& wanted = wish.version;
   const std::string found = bazel_version_of(runner, workspace, bazel, directory);
   if (wanted.empty() || version_numbers(wanted) == version_numbers(found)) return;
-  const std::string problem = fmt::format("{} is Bazel {}, but {} asks for {}", bazel.string(),
-                                          found, (directory / ".bazelversion").string(), wanted);
+  const std::string problem =
+      fmt::format("{} is Bazel {}, but {} asks for {}", bazel.string(), found, wish.origin, wanted);
   if (version_numbers(wanted)[0] != version_numbers(found)[0]) {
     throw usage_error(problem,
                       "install Bazelisk, set `bazel.path` to that version, or try this one with "
@@ -43,7 +45,7 @@ fs::path named_bazel(const Runner& runner, const Workspace& workspace, const fs:
     throw usage_error(
         fmt::format("cannot find Bazel as `{}`", name),
         fmt::format("install Bazelisk or {}, or run `jaxstack config --set bazel.path=PATH`",
-                    trim("Bazel " + wanted_bazel_version(directory))));
+                    trim("Bazel " + wanted_bazel_version(runner.variables(), directory))));
   }
   check_bazel_version(runner, workspace, *bazel, directory);
   return *bazel;
@@ -51,7 +53,8 @@ fs::path named_bazel(const Runner& runner, const Workspace& workspace, const fs:
 
 std::optional<fs::path> other_bazel_on_path(const Runner& runner, const Workspace& workspace,
                                             const fs::path& directory) {
-  for (const std::string& name : Strings{"bazelisk", "bazel-" + wanted_bazel_version(directory)}) {
+  for (const std::string& name :
+       Strings{"bazelisk", "bazel-" + wanted_bazel_version(runner.variables(), directory)}) {
     std::optional<fs::path> bazel =
         contains(name, "/") ? std::nullopt : runner.variables().find_program(name);
     if (!bazel) continue;
@@ -84,8 +87,9 @@ fs::path released_bazel(const Runner& runner, const Workspace& workspace, const 
       throw_if_interrupted();
       throw Error(
           fmt::format("{}, and getting that version failed: {}", lack.what(), failure.what()),
-          fmt::format("{}. BAZELISK_BASE_URL names a mirror. This gets it:{}", lack.hint(),
-                      by_hand),
+          fmt::format(
+              "{}. BAZELISK_BASE_URL or BAZELISK_FORMAT_URL names a mirror. This gets it:{}",
+              lack.hint(), by_hand),
           lack.status());
     }
     if (runner.dry_run()) return release.program();
@@ -98,12 +102,13 @@ fs::path released_bazel(const Runner& runner, const Workspace& workspace, const 
 
 std::string bazel_version_of(const Runner& runner, const Workspace& workspace,
                              const fs::path& bazel, const fs::path& directory) {
-  const std::string wanted = wanted_bazel_version(directory);
+  const std::string wanted = wanted_bazel_version(runner.variables(), directory);
   // Bazelisk would download that version in order to ask it.
   if (runner.dry_run() && !wanted.empty() && (is_bazelisk(bazel) || !fs::exists(bazel)))
     return dotted(version_numbers(wanted));
   // Asking takes a third as long as a build with nothing to do.
-  const Json key = {file_signature(bazel), wanted, runner.variables().get("USE_BAZEL_VERSION")};
+  const Json key = {file_signature(bazel), wanted,
+                    bazelisk_setting(runner.variables(), directory, "USE_BAZEL_VERSION").value};
   std::string kept = workspace.cache(runner)
                          .get("version-of-bazel-" +
                                   sha256(bazel.string() + "\n" + directory.string()).substr(0, 8),

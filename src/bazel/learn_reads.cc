@@ -15,6 +15,7 @@
 #include "bazel/repositories.h"
 #include "sources/touched.h"
 #include "sources/workspace_sources.h"
+#include "tools/bazelisk.h"
 #include "tools/bazelrc.h"
 
 namespace jaxstack {
@@ -42,7 +43,8 @@ std::set<std::string> variables_read(const BazelCommand& bazel, const Strings& o
   // Rules list it only to find programs, and it differs between terminals.
   names.erase("PATH");
   const Strings options = effective_options(bazel);
-  const bool is_recent = version_numbers(wanted_bazel_version(bazel.workspace)) >= std::vector{9};
+  const bool is_recent =
+      version_numbers(wanted_bazel_version(bazel.inherited, bazel.workspace)) >= std::vector{9};
   if (!boolean_option(options, "incompatible_strict_action_env", is_recent))
     names.insert({"PATH", "LD_LIBRARY_PATH"});
   for (const char* option : {"action_env", "repo_env"}) {

@@ -1,6 +1,7 @@
 #include "bazel/newer_checkout.h"
 
 #include "tools/bazel.h"
+#include "tools/bazelisk.h"
 
 namespace jaxstack {
 
@@ -23,7 +24,7 @@ void notice_newer_checkout(const Runner& runner, const Workspace& workspace, Fac
                      "which flags it takes, and every build is checked as usual.",
                      workspace.recipe.name, facts.get("version"), workspace.recipe.newest));
   }
-  const std::string bazel = wanted_bazel_version(workspace.bazel_workspace());
+  const std::string bazel = wanted_bazel_version(runner.variables(), workspace.bazel_workspace());
   if (version_numbers(bazel) >= std::vector{kNewestBazel + 1}) {
     once("newer-bazel", fmt::format("Bazel {} is newer than any that this jaxstack knows ({}), and "
                                     "is taken to work as that does.",

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "bazel/repositories.h"
+#include "tools/bazelisk.h"
 #include "tools/git.h"
 #include "util/secrets.h"
 
@@ -25,6 +26,14 @@ Strings labels_of_query(const Runner& runner, BazelCommand query, const std::str
   if (outcome.status == 3) Console::relay(trim(outcome.err));
   if (outcome.ok() || outcome.status == 3) return split(outcome.out, "\n");
   throw Error("Bazel cannot look for the tests:\n" + trim(outcome.err), "name a test by its label");
+}
+
+// As XLA and JAX tag their tests, and as their own scripts filter them.
+std::string tags_that_rule_out(const std::string& backend) {
+  const char* own = backend == "cuda"   ? "rocm-only"
+                    : backend == "rocm" ? "cuda-only|no_rocm"
+                                        : "gpu|cuda-only|rocm-only|requires-gpu[^,]*|jax_test_gpu";
+  return fmt::format("manual|oneapi-only|requires-tpu[^,]*|jax_test_tpu|{}", own);
 }
 
 // Loading every package of XLA takes long, so only those whose BUILD files name a rule are asked.
@@ -59,7 +68,7 @@ BazelCommand query_command(const Runner& runner, const Workspace& workspace,
   BazelCommand query = spec.command("query", {});
   query.options.clear();
   const bool fetches_with_action_env =
-      version_numbers(wanted_bazel_version(query.workspace)) < std::vector{9};
+      version_numbers(wanted_bazel_version(query.inherited, query.workspace)) < std::vector{9};
   Strings options = effective_options(spec.bazel);
   // Secrets stay out of the file. Only those for fetching and for services matter to a query.
   for (const std::string& option : take_secret_options(options)) {
@@ -83,7 +92,8 @@ BazelCommand query_command(const Runner& runner, const Workspace& workspace,
   return query;
 }
 
-Strings tests_of_file(const Runner& runner, BazelCommand query, const RepositoryPath& file) {
+Strings tests_of_file(const Runner& runner, BazelCommand query, const RepositoryPath& file,
+                      const std::string& backend) {
   const std::string package = file.package();
   Strings names;
   for (const std::string& label :
@@ -108,15 +118,18 @@ Strings tests_of_file(const Runner& runner, BazelCommand query, const Repository
   Strings tests = labels_of_query(
       runner, std::move(query),
       fmt::format(
-          R"(let near = {} in kind('_test rule$', {}) - attr(tags, '[\[ ]manual[,\]]', $near))",
-          query_set(packages_that_name(runner, file, names)), found));
-  if (tests.empty()) throw usage_error("no test depends directly on " + shown, hint);
+          R"(let near = {} in kind('_test rule$', {}) - attr(tags, '[\[ ]({})[,\]]', $near))",
+          query_set(packages_that_name(runner, file, names)), found, tags_that_rule_out(backend)));
+  if (tests.empty())
+    throw usage_error(
+        fmt::format("no test depends directly on {}, and runs on the backend {}", shown, backend),
+        hint);
   return tests;
 }
 
 Strings flags_with_values(const Runner& runner, const Workspace& workspace, BazelCommand command) {
   const Json key = {command.program, file_signature(command.program),
-                    wanted_bazel_version(command.workspace)};
+                    wanted_bazel_version(command.inherited, command.workspace)};
   return workspace.cache(runner).get("bazel-flags", key, [&] {
     command.verb = "help";
     command.options.clear();

@@ -11,7 +11,8 @@ BazelCommand query_command(const Runner& runner, const Workspace& workspace, con
 
 // The tests that have the file among their sources, or that depend directly on a rule that has it.
 // Throws if there is none.
-Strings tests_of_file(const Runner& runner, BazelCommand query, const RepositoryPath& file);
+Strings tests_of_file(const Runner& runner, BazelCommand query, const RepositoryPath& file,
+                      const std::string& backend);
 
 // The long flags that take a value, by Bazel's own list.
 Strings flags_with_values(const Runner& runner, const Workspace& workspace, BazelCommand command);

@@ -1,6 +1,7 @@
 #include "bazel/rebuild_causes.h"
 
 #include "sources/pin.h"
+#include "tools/bazelisk.h"
 #include "tools/git.h"
 #include "util/hash.h"
 
@@ -94,7 +95,7 @@ Strings spoiling_flags(const BazelCommand& command, const Strings& flags) {
 std::map<std::string, std::string> wide_inputs(const Runner& runner, const Workspace& workspace,
                                                const BuildSpec& spec,
                                                const std::map<std::string, std::string>& before) {
-  const std::string version = wanted_bazel_version(spec.bazel.workspace);
+  const std::string version = wanted_bazel_version(spec.bazel.inherited, spec.bazel.workspace);
   const Strings options = effective_options(spec.bazel);
   std::map<std::string, std::string> inputs = {
       {"Bazel's version", version},

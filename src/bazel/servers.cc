@@ -2,6 +2,7 @@
 
 #include "bazel/compiled.h"
 #include "bazel/test_options.h"
+#include "tools/bazelisk.h"
 #include "tools/bazelrc.h"
 #include "util/hash.h"
 
@@ -20,7 +21,7 @@ Json server_key(const BazelCommand& command) {
   Json key = {command.program, command.workspace, command.startup_options};
   for (const char* name : {"HOME", "USER", "XDG_CACHE_HOME", "TEST_TMPDIR", "BAZELRC"})
     key.push_back(command.inherited.get(name));
-  key.push_back(wanted_bazel_version(command.workspace));
+  key.push_back(wanted_bazel_version(command.inherited, command.workspace));
   for (const fs::path& file : rc_files_read(command))
     key.push_back(read_file_if_present(file).value_or(""));
   return key;

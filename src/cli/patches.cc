@@ -1,10 +1,35 @@
 #include "cli/command.h"
 #include "sources/patch_export.h"
+#include "sources/pin_trial.h"
 
 namespace jaxstack {
 namespace {
 
-Exit show_patches(const Invocation& call, const std::vector<PatchSeries>& all) {
+// Shows what would stop a build of each pin, and returns the same as JSON.
+Json show_pin_trials(const Invocation& call, const Workspace& workspace) {
+  const Strings names = call.all("source");
+  Json problems = Json::array();
+  for (const SourceRecipe& source : workspace.recipe.sources) {
+    if (!names.empty() && !contains(names, source.name)) continue;
+    // What a dry run prints would spoil the JSON.
+    const PinTrial trial =
+        try_pin(call.has("--json") && call.has("--dry-run") ? Runner::rehearsal() : call.runner(),
+                workspace, source);
+    if (!trial.untried.empty())
+      Console::warn(
+          fmt::format("the pin of {} was not tried in full: {}", source.name, trial.untried));
+    for (const auto& [kind, problem, cure] : trial.obstacles) {
+      problems.push_back(
+          {{"source", source.name}, {"kind", kind}, {"problem", problem}, {"cure", cure}});
+      Console::report(
+          Error(fmt::format("Bazel cannot build the pin of {}: {}", source.name, problem), cure));
+    }
+  }
+  return problems;
+}
+
+Exit show_patches(const Invocation& call, const Workspace& workspace,
+                  const std::vector<PatchSeries>& all) {
   Json result = Json::array();
   bool complete = true;
   for (const PatchSeries& series : all) {
@@ -30,7 +55,10 @@ Exit show_patches(const Invocation& call, const std::vector<PatchSeries>& all) {
                                   patch.conflict.empty() ? "" : " (" + patch.conflict + ")"));
     }
   }
-  if (call.has("--json")) Console::result(to_text({{"patches", result}}));
+  const Json problems = call.has("--check") ? show_pin_trials(call, workspace) : Json::array();
+  complete = complete && problems.empty();
+  if (call.has("--json"))
+    Console::result(to_text({{"patches", result}, {"pin_problems", problems}}));
   if (all.empty())
     call.runner().console().note(
         "No pinned source has a checkout, so Bazel applies the patches itself.");
@@ -85,14 +113,23 @@ Exit change_patches(const Invocation& call, bool apply) {
 Exit patches_status(const Invocation& call) {
   const Workspace workspace = call.workspace();
   const Strings names = call.all("source");
-  const std::vector<PatchSeries> all = PatchSeries::of(call.runner(), workspace, names);
+  // A source without a checkout still has a pin to try.
+  Strings present = names;
+  std::erase_if(present, [&](const std::string& name) {
+    return call.has("--check") &&
+           !fs::is_directory(
+               workspace.settings.sources.at(workspace.recipe.source(name).name).path);
+  });
+  const std::vector<PatchSeries> all = present.empty() && !names.empty()
+                                           ? std::vector<PatchSeries>()
+                                           : PatchSeries::of(call.runner(), workspace, present);
   for (const SourceRecipe& source : workspace.recipe.sources) {
     const std::string text = pin_disagreement(workspace, source);
     if (!text.empty() && (names.empty() || contains(names, source.name)))
       Console::warn(text, pin_disagreement_hint(source));
   }
   for (const PatchSeries& series : all) warn_of_patch_commands(series);
-  return show_patches(call, all);
+  return show_patches(call, workspace, all);
 }
 
 Exit patches_export(const Invocation& call) {
@@ -125,7 +162,7 @@ Subcommand patches_command() {
       {{"status",
         "Show which of the listed patches each checkout has",
         {sources,
-         {"--check", "", "Exit with 1 if a patch is missing or conflicts"},
+         {"--check", "", "Also try each pin; exit with 1 if it or a patch would fail"},
          json_option(),
          dry_run_option()},
         patches_status},

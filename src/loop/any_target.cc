@@ -11,9 +11,12 @@
 #include "bazel/test_gpus.h"
 #include "bazel/test_options.h"
 #include "bazel/typed_words.h"
+#include "host/memory.h"
 #include "loop/prepare.h"
 #include "loop/refresh_warnings.h"
 #include "sources/pin_descent.h"
+#include "tools/build_failure.h"
+#include "util/interrupt.h"
 #include "util/scratch.h"
 
 namespace jaxstack {
@@ -80,12 +83,19 @@ class TargetCall {
     BazelCommand watched = spec_.command("build", command.targets);
     append(watched.options, spoiling_flags(spec_.bazel, typed_.flags));
     SourceWatch watch(runner_, workspace_, {watched});
+    const std::uint64_t kills = memory_kills();
     TargetOutcome outcome = {runner_.stand_in_for(command.command())};
     if (!watch.finish().files.empty())
       Console::warn("a source changed while Bazel was at work", "run the command again");
     hide_convenience_links(runner_, workspace_, command.workspace);
-    // A server that has died leaves half an event.
-    if (outcome.status > 4 || !fs::exists(events_file)) return outcome;
+    // With 3 and 4 the build has worked, and a test has failed or there was none.
+    if (outcome.status != 0 && outcome.status != 3 && outcome.status != 4) {
+      const Error error =
+          failure_of_build(workspace_, command, {outcome.status, memory_kills() > kills});
+      if (error.status() == Exit::failed && !interrupted()) Console::report(error);
+      return outcome;
+    }
+    if (!fs::exists(events_file)) return outcome;
     const BuildEvents events = BuildEvents::parse(read_file(events_file));
     if (outcome.status == 0) prove_overrides(spec_.choices.overrides, events.execution_root, false);
     review_build(runner_, workspace_, events, spec_.choices);
@@ -102,7 +112,14 @@ class TargetCall {
             ? labels_.locate(operand)
             : std::nullopt;
     if (!file) return {labels_.pattern(operand)};
-    Strings tests = tests_of_file(runner_, query_command(runner_, workspace_, spec_), *file);
+    // Until a first build has set the workspace up, Bazel could not answer.
+    if (runner_.dry_run() && spec_.bazel.output_base.empty()) {
+      runner_.skips(
+          fmt::format("ask Bazel for the tests of {}, which take the place of TESTS", operand));
+      return {"TESTS"};
+    }
+    Strings tests = tests_of_file(runner_, query_command(runner_, workspace_, spec_), *file,
+                                  workspace_.settings.backend);
     if (request_.verb == "run" && tests.size() > 1) {
       throw usage_error(
           fmt::format("{} tests depend on {}: {}", tests.size(), operand, summarize(tests, 10)),

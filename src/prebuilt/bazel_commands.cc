@@ -362,7 +362,7 @@ class BazelCommands::Build {
         with_protoc().command("build", {known_.prepared.begin(), known_.prepared.end()});
     // A cache hit would otherwise leave a header where no compiler finds it.
     append(command.options, {kPrerequisites, "--remote_download_outputs=all"});
-    const BuildEvents events = run_bazel(runner_, command, events_file_of(workspace_));
+    const BuildEvents events = run_bazel(runner_, workspace_, command);
     hide_convenience_links(runner_, workspace_, spec_.bazel.workspace);
     known_.execution_root = events.execution_root;
     known_.inherited_variables = events.inherited_variables;

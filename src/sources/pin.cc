@@ -91,17 +91,20 @@ std::optional<Pin> pin_of_module(const Workspace& workspace, const ModuleDeclara
   Pin pin = {declaration.module, found.file_name(), found.commit(),
              found.repository(), found.archive(),   found.file_name()};
   read_patch_list(found, workspace.bazel_workspace(), workspace.bazel_workspace(), pin);
+  pin.fetch = found.fetch();
   return pin;
 }
 
 std::optional<Pin> pin_of_rule(const Workspace& workspace, const SourceRecipe& source,
                                const FileReader& read) {
   Pin pin;
+  std::string whole;
   for (const std::string& name : source.pin_files) {
     const fs::path path = workspace.bazel_workspace() / name;
     const std::optional<std::string> text = read(path);
     if (!text) continue;
     const PinFile file(*text, path);
+    whole += std::string(without_bom(*text)) + "\n";
     if (pin.patch_list.empty()) {
       pin.file = pin.patch_list = path;
       read_patch_list(file, workspace.bazel_workspace(), path.parent_path(), pin);
@@ -113,6 +116,7 @@ std::optional<Pin> pin_of_rule(const Workspace& workspace, const SourceRecipe& s
     if (pin.archive.empty()) pin.archive = file.url(source.repository);
   }
   pin.url = repository_of(pin.archive);
+  pin.fetch = PinFile(whole, pin.file).fetch(source.repository, pin.commit);
   return pin.file.empty() ? std::nullopt : std::optional(pin);
 }
 
@@ -146,6 +150,15 @@ std::optional<Pin> dormant_pin(const Workspace& workspace, const SourceRecipe& s
   } catch (const Error&) {
     return std::nullopt;  // Bazel does not mind what is wrong with a file that it does not read.
   }
+}
+
+std::vector<fs::path> distribution_folders(const Workspace& workspace) {
+  const BazelCommand command = configured_command(workspace, read_file_if_present);
+  std::vector<fs::path> folders;
+  for (const std::string& value : option_values(effective_options(command), "distdir"))
+    folders.push_back(resolve_path(command.workspace,
+                                   replace_all(value, "%workspace%", command.workspace.string())));
+  return folders;
 }
 
 std::string pinned_commit(const Workspace& workspace, const SourceRecipe& source,

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "sources/pin_url.h"
 #include "tools/bazelrc.h"
 #include "tools/git.h"
 #include "workspace/workspace.h"
@@ -25,6 +26,7 @@ struct Pin {
   bool uses_gnu_patch = false;
   bool has_patch_commands = false;
   std::string unreadable_patches = {};  // Why `patches` is not known; empty if it is.
+  PinFetch fetch = {};
 
   // The lines of a hunk's context that may differ.
   std::size_t fuzz() const { return uses_gnu_patch ? 2 : 0; }
@@ -40,6 +42,9 @@ std::optional<Pin> live_pin(const Workspace& workspace, const SourceRecipe& sour
 
 // The pin for the other dependency system, which the checkout has and Bazel does not read.
 std::optional<Pin> dormant_pin(const Workspace& workspace, const SourceRecipe& source);
+
+// The folders of --distdir, in which Bazel looks for an archive before it downloads that.
+std::vector<fs::path> distribution_folders(const Workspace& workspace);
 
 // The live pin's commit; "" if there is none.
 std::string pinned_commit(const Workspace& workspace, const SourceRecipe& source,

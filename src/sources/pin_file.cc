@@ -1,5 +1,7 @@
 #include "sources/pin_file.h"
 
+#include <set>
+
 #include "util/error.h"
 
 namespace jaxstack {
@@ -53,6 +55,33 @@ std::string PinFile::url(const std::string& repository) const {
     if (token.is_string && matches_any(forms, token.text)) return token.text;
   }
   return "";
+}
+
+PinFetch PinFile::fetch(const std::string& repository, const std::string& commit) const {
+  const auto filled = [&](std::string text) {
+    for (const char* gap : {"{commit}", "{}", "{0}", "%s"}) {
+      // Two gaps may be for two different things.
+      if (text.find(gap) == text.rfind(gap)) text = replace_all(text, gap, commit);
+    }
+    return text;
+  };
+  PinFetch fetch;
+  const std::string archive = filled(url(repository));
+  if (commit.empty() || !is_archive_url(archive) || !contains(archive, commit)) return fetch;
+  fetch.urls = {archive};
+  const auto& tokens = file_.tokens();
+  std::set<std::string> checksums;
+  for (std::size_t i = 2; i < tokens.size(); ++i) {
+    if (tokens[i].is_string && file_.is(i - 1, "=") &&
+        matches_any({"*SHA", "*SHA256", "sha256", "integrity"}, tokens[i - 2].text))
+      checksums.insert(pinned_sha256(tokens[i].text));
+  }
+  if (checksums.size() == 1) fetch.sha256 = *checksums.begin();
+  const std::optional<std::size_t> prefix = value_of("strip_prefix");
+  if (prefix && tokens[*prefix].is_string && !file_.is(*prefix + 1, "+") &&
+      matches_any({"*", "!*[{%]*"}, filled(tokens[*prefix].text)))
+    fetch.strip_prefix = filled(tokens[*prefix].text);
+  return fetch;
 }
 
 std::optional<std::pair<std::size_t, std::size_t>> PinFile::patch_list() const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "sources/pin_url.h"
 #include "sources/starlark_file.h"
 
 namespace jaxstack {
@@ -18,6 +19,8 @@ class PinFile {
   std::string commit() const;
   // The URL of an archive or a repository: the first after the rule's name, else the first of all.
   std::string url(const std::string& repository) const;
+  // With the commit in each gap.
+  PinFetch fetch(const std::string& repository, const std::string& commit) const;
   // The labels in `patch_file` or `patches`, in order. An Error if the list is computed.
   Strings patch_labels() const;
   // How many leading folders Bazel takes off the paths in a patch.

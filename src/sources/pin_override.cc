@@ -81,6 +81,15 @@ std::set<std::size_t> ModuleOverride::literals_of(const std::string& argument) c
   return call_.arguments.at(argument).value.value_or(StarlarkValue()).literals;
 }
 
+PinFetch ModuleOverride::fetch() const {
+  PinFetch fetch = {call_.strings("url"),
+                    pinned_sha256(call_.string(has("integrity") ? "integrity" : "sha256"))};
+  append(fetch.urls, call_.strings("urls"));
+  if (!has("strip_prefix") || call_.arguments.at("strip_prefix").value)
+    fetch.strip_prefix = call_.string("strip_prefix");
+  return fetch;
+}
+
 std::string ModuleOverride::archive() const {
   Strings urls = call_.strings("url");
   append(urls, call_.strings("urls"));

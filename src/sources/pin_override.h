@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "sources/pin_url.h"
 #include "sources/starlark_file.h"
 #include "tools/bazelrc.h"
 
@@ -21,6 +22,7 @@ class ModuleOverride {
   std::string commit() const;
   // The archive's URL, GitHub's before a mirror's; "" if no archive is fetched.
   std::string archive() const;
+  PinFetch fetch() const;
   // The git repository; "" if the override does not tell.
   std::string repository() const;
   // In order. An Error if the list is computed in a way that is not understood.

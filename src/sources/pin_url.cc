@@ -1,5 +1,6 @@
 #include "sources/pin_url.h"
 
+#include "util/hash.h"
 #include "util/text.h"
 
 namespace jaxstack {
@@ -34,6 +35,18 @@ std::string repository_of(const std::string& url) {
   }
   const bool is_template = contains(plain, "{") || contains(plain, "%s");
   return is_template || archive_suffix_at(plain) != std::string::npos ? "" : plain;
+}
+
+bool is_archive_url(const std::string& url) {
+  return !contains(url, "{") && !contains(url, "%s") &&
+         (archive_suffix_at(url) != std::string::npos ||
+          matches_any({"*/tarball/?*", "*/tar.gz/?*"}, url));
+}
+
+std::string pinned_sha256(const std::string& value) {
+  if (!value.starts_with("sha256-")) return value.size() == 64 ? lower(value) : "";
+  return digest_from_base64(
+      replace_all(replace_all(replace_all(value.substr(7), "+", "-"), "/", "_"), "=", ""));
 }
 
 bool same_repository(const std::string& left, const std::string& right) {

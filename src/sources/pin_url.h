@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace jaxstack {
 
@@ -16,5 +18,18 @@ std::string commit_in(const std::string& text);
 
 // The commit that an archive's URL names, or else its tag; "" if it names neither.
 std::string revision_of(const std::string& url);
+
+// What Bazel downloads for a pin, as far as its file says so plainly.
+struct PinFetch {
+  std::vector<std::string> urls = {};            // Of its archive; none if git fetches it.
+  std::string sha256 = {};                       // In hexadecimal; empty if there is none.
+  std::optional<std::string> strip_prefix = {};  // Nothing if it is computed.
+};
+
+// Whether the URL is that of an archive, whole.
+bool is_archive_url(const std::string& url);
+
+// The hexadecimal form of a `sha256` or an `integrity`; "" for another algorithm.
+std::string pinned_sha256(const std::string& value);
 
 }  // namespace jaxstack

@@ -4,40 +4,11 @@
 
 #include "host/memory.h"
 #include "tools/bazel_messages.h"
+#include "tools/failure_advice.h"
 #include "tools/git.h"
 #include "util/hash.h"
 
 namespace jaxstack {
-namespace {
-
-// The statuses are those of Bazel's "Calling Bazel from scripts".
-Error bazel_failure(int status, bool kernel_killed) {
-  if (status == 8) return Error("Bazel was interrupted", "", Exit::interrupted);
-  if (status == 2) {
-    return usage_error("Bazel refused its command line",
-                       "see its message above; `jaxstack config` shows where each option is set");
-  }
-  const std::string fewer_jobs =
-      "lower `bazel.jobs`, or limit debug information with `debug.paths`; finished work is kept";
-  if (status == 33) {
-    return Error("Bazel's server ran out of memory in its Java heap",
-                 "add --host_jvm_args=-Xmx8g, or more, to `bazel.startup_options`");
-  }
-  if (status == 37) {
-    return Error(kernel_killed
-                     ? "Bazel's server was killed by the kernel for lack of memory"
-                     : "Bazel's server crashed or was killed; the usual cause is a memory limit",
-                 fewer_jobs);
-  }
-  if (kernel_killed) {
-    return Error("Bazel failed, and the kernel killed a process for lack of memory meanwhile",
-                 fewer_jobs);
-  }
-  return Error(fmt::format("Bazel failed with status {}; nothing was installed", status),
-               "mend what it reports above, then run the command again");
-}
-
-}  // namespace
 
 KeptLockFile::KeptLockFile(const Runner& runner, const BazelCommand& bazel)
     : file_(bazel.workspace / kBazelLockFile) {
@@ -72,7 +43,7 @@ void restore_rc_files(const Runner& runner, const BazelCommand& bazel) {
   }
 }
 
-void call_bazel(const Runner& runner, BazelCommand bazel, const fs::path& out) {
+BazelEnd attempt_bazel(const Runner& runner, BazelCommand bazel, const fs::path& out) {
   const Console& console = runner.console();
   if (!console.verbose()) append(bazel.options, {"--ui_event_filters=-info", "--show_result=0"});
   // Its messages come through a pipe, so it cannot see the terminal. The user's options follow.
@@ -85,9 +56,16 @@ void call_bazel(const Runner& runner, BazelCommand bazel, const fs::path& out) {
   Command command = bazel.command();
   command.out = out;
   const std::uint64_t kills = memory_kills();
-  const int status =
-      run_relayed(runner, command, {bazel.workspace, bazel.output_base, fs::current_path()});
-  if (status != 0) throw bazel_failure(status, memory_kills() > kills);
+  BazelEnd end;
+  end.status = run_relayed(runner, command,
+                           {bazel.workspace, bazel.output_base, fs::current_path()}, end.messages);
+  end.kernel_killed = memory_kills() > kills;
+  return end;
+}
+
+void call_bazel(const Runner& runner, const BazelCommand& bazel, const fs::path& out) {
+  if (const BazelEnd end = attempt_bazel(runner, bazel, out); end.status != 0)
+    throw explain_failure(BuildFailure::read(end, ""), {bazel.workspace, bazel.output_base});
 }
 
 Command BazelCommand::command() const {
@@ -116,7 +94,8 @@ fs::path bazel_output_base(const Runner& runner, BazelCommand command) {
   const Outcome outcome = query_bazel(runner, command);
   if (outcome.ok()) return trim(outcome.out);
   Console::relay(trim(outcome.err));
-  throw bazel_failure(outcome.status, false);
+  throw explain_failure(BuildFailure::read({outcome.status, false, outcome.err}, ""),
+                        {command.workspace, {}});
 }
 
 std::string bazel_version(const Runner& runner, const fs::path& program,
@@ -132,11 +111,6 @@ std::string bazel_version(const Runner& runner, const fs::path& program,
   throw usage_error(fmt::format("{} does not report a Bazel version: `--version` gives \"{}\"",
                                 program.string(), trim(output)),
                     hint);
-}
-
-std::string wanted_bazel_version(const fs::path& workspace) {
-  const Strings words = split(read_text(workspace / ".bazelversion"), " \t\r\n");
-  return words.empty() || version_numbers(words[0]).empty() ? "" : words[0];
 }
 
 }  // namespace jaxstack

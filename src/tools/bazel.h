@@ -6,6 +6,8 @@
 
 namespace jaxstack {
 
+struct BazelEnd;
+
 // One call of Bazel, in the order of its command line.
 struct BazelCommand {
   fs::path program;
@@ -57,8 +59,11 @@ class KeptLockFile {
 // Writes the command's rc files, which every call of build.py rewrites, whatever it was for.
 void restore_rc_files(const Runner& runner, const BazelCommand& bazel);
 
-// Runs the command and shows Bazel's messages; its answer goes into `out`. A failure is an Error.
-void call_bazel(const Runner& runner, BazelCommand bazel, const fs::path& out = {});
+// Runs the command and shows Bazel's messages; its answer goes into `out`.
+BazelEnd attempt_bazel(const Runner& runner, BazelCommand bazel, const fs::path& out = {});
+
+// The same, where a failure is an Error.
+void call_bazel(const Runner& runner, const BazelCommand& bazel, const fs::path& out = {});
 
 // Runs a command that builds nothing, and captures what it prints.
 Outcome query_bazel(const Runner& runner, const BazelCommand& bazel);
@@ -68,8 +73,5 @@ fs::path bazel_output_base(const Runner& runner, BazelCommand command);
 
 // "7.7.1". Asked in the workspace, where Bazelisk looks for .bazelversion.
 std::string bazel_version(const Runner& runner, const fs::path& program, const fs::path& workspace);
-
-// The version that the workspace's .bazelversion names; "" if it names none.
-std::string wanted_bazel_version(const fs::path& workspace);
 
 }  // namespace jaxstack

@@ -39,8 +39,15 @@ std::string real_location(const std::string& path, const MessageRoots& roots) {
   return fs::is_regular_file(file, absent) ? relative_inside(file, roots.current_folder) : path;
 }
 
+void keep_end(std::string& said, std::string_view text) {
+  constexpr std::size_t kKept = 256 << 10;
+  said += text;
+  if (said.size() > 2 * kKept) said.erase(0, said.size() - kKept);
+}
+
 // Bazel draws its progress as it would on the terminal, and each piece of that ends a line.
-int run_on_terminal(const Runner& runner, Command command, const MessageRoots& roots) {
+int run_on_terminal(const Runner& runner, Command command, const MessageRoots& roots,
+                    std::string& said) {
   if (winsize size{}; ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
     command.env["COLUMNS"] = std::to_string(size.ws_col);
   std::string unfinished;
@@ -50,6 +57,7 @@ int run_on_terminal(const Runner& runner, Command command, const MessageRoots& r
     unfinished.erase(0, count);
   };
   const int status = runner.stream(command, [&](std::string_view text) {
+    keep_end(said, text);
     unfinished += text;
     show(unfinished.rfind('\n') + 1);
   });
@@ -57,11 +65,13 @@ int run_on_terminal(const Runner& runner, Command command, const MessageRoots& r
   return status;
 }
 
-int run_logged(const Runner& runner, const Command& command, const MessageRoots& roots) {
+int run_logged(const Runner& runner, const Command& command, const MessageRoots& roots,
+               std::string& said) {
   using Clock = std::chrono::steady_clock;
   Clock::time_point last_progress = Clock::now();
   Strings held;
   const int status = runner.run(command, [&](std::string_view line) {
+    keep_end(said, std::string(line) + "\n");
     if (trim(line) == "INFO:") return;
     if (is_progress(line)) {
       if (Clock::now() - last_progress < std::chrono::seconds(10)) return;
@@ -92,9 +102,10 @@ std::string with_real_locations(std::string_view text, const MessageRoots& roots
   return result += text.substr(copied);
 }
 
-int run_relayed(const Runner& runner, Command command, const MessageRoots& roots) {
-  return runner.console().interactive() ? run_on_terminal(runner, std::move(command), roots)
-                                        : run_logged(runner, command, roots);
+int run_relayed(const Runner& runner, Command command, const MessageRoots& roots,
+                std::string& said) {
+  return runner.console().interactive() ? run_on_terminal(runner, std::move(command), roots, said)
+                                        : run_logged(runner, command, roots, said);
 }
 
 }  // namespace jaxstack

@@ -19,7 +19,8 @@ struct MessageRoots {
 std::string with_real_locations(std::string_view text, const MessageRoots& roots);
 
 // Runs Bazel and relays its messages: all of them on a terminal, with thinned progress in a log,
-// and under -q only after a failure.
-int run_relayed(const Runner& runner, Command command, const MessageRoots& roots);
+// and under -q only after a failure. `said` gets the end of them.
+int run_relayed(const Runner& runner, Command command, const MessageRoots& roots,
+                std::string& said);
 
 }  // namespace jaxstack

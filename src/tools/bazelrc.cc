@@ -3,10 +3,20 @@
 #include <algorithm>
 #include <map>
 
+#include "tools/bazelisk.h"
 #include "util/secrets.h"
 
 namespace jaxstack {
 namespace {
+
+// The file may be a commit's, but Bazelisk's setting outranks it.
+std::string version_label(const BazelCommand& command, const FileReader& read) {
+  const std::string chosen =
+      bazelisk_setting(command.inherited, command.workspace, "USE_BAZEL_VERSION").value;
+  const std::string label =
+      chosen.empty() ? read(command.workspace / ".bazelversion").value_or("") : chosen;
+  return label.substr(label.substr(0, label.find('\n')).find('/') + 1);
+}
 
 // Far above any real file. Bazel itself refuses a cycle, so here it only has to end.
 constexpr std::size_t kMostImports = 1000;
@@ -65,8 +75,7 @@ class RcFiles {
     if (boolean_option(startup, "workspace_rc", true)) add(".bazelrc");
     if (boolean_option(startup, "home_rc", true)) add("~/.bazelrc");
     const std::string named = environment_value(command, "BAZELRC");
-    if (!named.empty() &&
-        reads_rc_variable(read(command.workspace / ".bazelversion").value_or(""))) {
+    if (!named.empty() && reads_rc_variable(version_label(command, read))) {
       for (const std::string& name : split(named, ",")) add(name);
     }
     for (const std::string& name : option_values(startup, "bazelrc")) {
@@ -108,7 +117,7 @@ class RcFiles {
         add(words[1]);
       } else if (words[0] != "try-import-if-bazel-version") {
         append(lines_[words[0]], {words.begin() + 1, words.end()});
-      } else if (meets(trim(read_(command_.workspace / ".bazelversion").value_or("")), words[1])) {
+      } else if (meets(trim(version_label(command_, read_)), words[1])) {
         add(words.back());
       }
     }
@@ -185,7 +194,7 @@ DependencySystems dependency_systems(const BazelCommand& command, const std::str
   const auto exists = [&](const char* name) { return read(command.workspace / name).has_value(); };
   std::string version = bazel_version;
   if (version.empty()) {
-    version = read(command.workspace / ".bazelversion").value_or("");
+    version = version_label(command, read);
     version.erase(0, version.find_first_of("0123456789"));
   }
   // Bazel 7 has both systems on, so without a version the files alone decide.

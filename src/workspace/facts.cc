@@ -4,6 +4,7 @@
 #include "host/gpus.h"
 #include "host/rocm.h"
 #include "tools/bazel.h"
+#include "tools/bazelisk.h"
 #include "tools/bazelrc.h"
 #include "tools/git.h"
 #include "util/toml_file.h"
@@ -63,7 +64,8 @@ std::string Facts::compute(const std::string& name) {
   if (name == "python_version") return python_.version;
   if (name == "backend") return settings.backend;
   if (name == "purpose") return workspace_.settings.place.is_release() ? "release" : "development";
-  if (name == "bazel_version") return wanted_bazel_version(workspace_.bazel_workspace());
+  if (name == "bazel_version")
+    return wanted_bazel_version(workspace_.settings.variables, workspace_.bazel_workspace());
   if (name == "commit") return Git(Runner(), workspace_.root).resolve("HEAD");
   if (name == "version_suffix") return trim(text("dist.version_suffix"));
   // Published wheels are a release's, whatever this machine has.

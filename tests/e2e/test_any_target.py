@@ -51,6 +51,7 @@ load("@rules_cc//cc:defs.bzl", "cc_test")
 ) for name, dep, tags in [
     ("direct_test", "//xla/service:compiler", []),
     ("manual_test", "//xla/service:compiler", ["manual"]),
+    ("cuda_test", "//xla/service:compiler", ["gpu", "cuda-only"]),
     ("indirect_test", "//xla/pjrt:client", []),
 ]]
 """,

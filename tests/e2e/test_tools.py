@@ -134,6 +134,7 @@ class Mirror(http.server.ThreadingHTTPServer):
     def __init__(self, folder):
         self.folder, self.asked, self.gate = folder, [], threading.Event()
         self.gate.set()
+        self.login = None
         super().__init__(("127.0.0.1", 0), MirrorHandler)
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -145,6 +146,8 @@ class MirrorHandler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         file = self.server.folder / self.path.lstrip("/")
         self.server.asked.append(file.name)
+        if self.server.login not in (None, self.headers["Authorization"]):
+            return self.send_error(401)
         if not file.exists():
             return self.send_error(404)
         content = file.read_bytes()
@@ -237,6 +240,36 @@ def test_without_a_checksum_nothing_is_taken_and_the_hint_works(needy):
     (machine.bin / "curl").unlink()
     project("develop")
     assert os.access(machine.copy, os.X_OK)
+
+
+def test_bazelisks_settings_choose_the_version_the_url_the_login_and_the_checksum(
+    needy, tmp_path, monkeypatch
+):
+    project, machine, mirror = needy
+    monkeypatch.delenv("BAZELISK_BASE_URL")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (project.path / ".bazelversion").write_text("7.7.1\n")
+    url = f"http://127.0.0.1:{mirror.server_port}/%v/bazel-%v-%o-%m%e"
+    (project.path / ".bazeliskrc").write_text(f"USE_BAZEL_VERSION=8.7.0\nBAZELISK_FORMAT_URL={url}")
+    Path(f"{mirror.release}.sha256").unlink()
+    mirror.login = "Basic bWU6d29yZA=="
+    assert "401" in project("develop", status=2).stderr
+    (tmp_path / ".netrc").write_text("machine 127.0.0.1 login me password word\n")
+    wrong = project("develop", env={"BAZELISK_VERIFY_SHA256": "A" * 64}, status=2).stderr
+    assert "BAZELISK_VERIFY_SHA256 gives aaa" in wrong
+    assert "unchecked" not in project("develop", env={"BAZELISK_VERIFY_SHA256": mirror.sum}).stderr
+    assert os.access(machine.copy, os.X_OK)
+
+
+def test_a_mirror_need_not_have_checksums_but_must_serve_a_program(needy):
+    project, machine, mirror = needy
+    Path(f"{mirror.release}.sha256").unlink()
+    program = mirror.release.read_bytes()
+    mirror.release.write_text("<html>Sign in</html>")
+    assert "is no program" in project("develop", status=2).stderr
+    mirror.release.write_bytes(program)
+    assert f"BAZELISK_VERIFY_SHA256={mirror.sum}" in project("develop").stderr
+    assert machine.copy.read_bytes() == program
 
 
 def test_a_killed_download_leaves_no_bazel_and_two_runs_share_one(needy, tmp_path):

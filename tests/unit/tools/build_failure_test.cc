@@ -1,0 +1,87 @@
+#include "tools/build_failure.h"
+
+#include <random>
+
+#include "test_support.h"
+#include "tools/failure_advice.h"
+#include "util/json.h"
+
+namespace jaxstack {
+namespace {
+
+using FailedAs = BuildFailure::Kind;
+
+std::string failed_compile(const std::string& output, const std::string& label = "@@llvm+//a:a") {
+  const Json action = {{"action",
+                        {{"label", label},
+                         {"type", "CppCompile"},
+                         {"failureDetail", {{"spawn", {{"spawnExitCode", 1}}}}}}}};
+  const Json progress = {
+      {"progress",
+       {{"stderr",
+         "WARNING: Download from a mirror failed: Checksum was a but wanted "
+         "b\n\x1b[31m\x1b[1mERROR: \x1b[0m/b/BUILD:1:2: Compiling a/a.cpp "
+         "[for tool] failed: (Exit 1): gcc failed: error executing CppCompile command\n" +
+             output + "\n"}}}};
+  return to_line(action) + "\n" + to_line(progress) + "\n";
+}
+
+std::string cure_of_compile(const std::string& output) {
+  return explain_failure(BuildFailure::read({1}, failed_compile(output)), {"/w", "/b"}).hint();
+}
+
+}  // namespace
+
+TEST(BuildFailure, AStatusAloneIsNoCause) {
+  for (const int status : {1, 36, 37, 48}) {
+    const BuildFailure failure = BuildFailure::read({status, true, "ERROR: something new\n"}, "");
+    EXPECT_EQ(failure.kind, FailedAs::unknown);
+    EXPECT_THAT(explain_failure(failure, {}).what(),
+                testing::HasSubstr("unknown to jaxstack: something new"));
+  }
+}
+
+TEST(BuildFailure, MemoryIsBlamedOnlyForAKillThatTheKernelCounted) {
+  const std::string killed =
+      failed_compile("gcc: fatal error: Killed signal terminated program cc1plus");
+  EXPECT_EQ(BuildFailure::read({1, true}, killed).kind, FailedAs::no_memory);
+  EXPECT_EQ(BuildFailure::read({1, false}, killed).kind, FailedAs::killed);
+  EXPECT_EQ(BuildFailure::read({1, true}, failed_compile("a.cc:1:1: error: no")).kind,
+            FailedAs::compile);
+  const std::string gone = "Server terminated abruptly (error code: 14)\n";
+  EXPECT_EQ(BuildFailure::read({37, true, gone}, "{\"progr").kind, FailedAs::no_memory);
+  EXPECT_EQ(BuildFailure::read({37, false, gone}, "").kind, FailedAs::killed);
+}
+
+TEST(BuildFailure, ACureReachesOnlyTheFilesThatNeedIt) {
+  for (const auto& [output, cure] : std::map<std::string, std::string>{
+           {"external/llvm+/a.h:1:1: error: unknown type name 'uint64_t'",
+            "--host_per_file_copt=external/llvm./.*[.]cpp@-include,cstdint "},
+           {"external/llvm+/a.h:1:1: error: unused [-Werror,-Wunused-variable]",
+            ".*@-Wno-error=unused-variable "},
+           {"external/llvm+/a.h:1:1: error: big [-Werror=array-bounds=]",
+            ".*@-Wno-error=array-bounds "},
+           {"external/llvm+/a.h:1:1: error: bad [-fpermissive]", "another compiler"},
+           {"external/llvm+/a.h:1:1: error: 'a' was not declared; did you mean 'int8_t'?",
+            "another compiler"},
+           {"external/llvm+/a.h:1:10: fatal error: 'cstddef' file not found", "libstdc++-N-dev"},
+           {"gcc: error: unrecognized command-line option '-mavxvnni'", "not know that flag"}})
+    EXPECT_THAT(cure_of_compile(output), testing::HasSubstr(cure)) << output;
+}
+
+TEST(BuildFailure, AnyDamageToTheEventsStillGivesAnError) {
+  std::mt19937 random(30);
+  const std::string whole = failed_compile("a.cc:1:1: error: \xc3\xa9 [-Werror=a]");
+  for (int round = 0; round < 500; ++round) {
+    std::string events =
+        whole.substr(0, round % 2 == 0 ? whole.size() : random() % whole.size() + 1);
+    for (int i = 0; i < round % 4; ++i)
+      events[random() % events.size()] = static_cast<char>(random());
+    const Error error =
+        explain_failure(BuildFailure::read({1, false, events}, events), {"/w", "/b"});
+    EXPECT_FALSE(error.hint().empty()) << events;
+    EXPECT_EQ(error.status(), Exit::failed);
+  }
+}
+
+}  // namespace jaxstack
