@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include <cstring>
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -16,6 +17,7 @@ using Targets = std::set<std::string>;
 
 constexpr std::string_view kPlainBundle = "__CLANG_OFFLOAD_BUNDLE__";
 constexpr std::string_view kCompressedBundle = "CCOB";
+constexpr std::uint64_t kPtx = 1;  // The kind of an entry of a CUDA fat binary.
 constexpr std::uint64_t kBundleAlignment = 4096;
 // Room for the list of entries at the start of a bundle: about 250 of them.
 constexpr std::size_t kBundleListBytes = 16 << 10;
@@ -126,7 +128,6 @@ void read_hip_bundles(const ElfFile& library, const Elf64_Shdr& section, Targets
 
 // NVIDIA does not document this layout. The tests compare it with what nvcc was asked to build.
 void read_cuda_entry(const Fields& entry, Targets& targets) {
-  constexpr std::uint64_t kPtx = 1;
   constexpr std::uint64_t kMachineCode = 2;
   constexpr std::uint64_t kThisGpuOnly = 1 << 20;
   constexpr std::uint64_t kThisFamilyOnly = 1 << 21;
@@ -139,7 +140,8 @@ void read_cuda_entry(const Fields& entry, Targets& targets) {
                                                               : ""));
 }
 
-void read_cuda_binaries(const ElfFile& library, const Elf64_Shdr& section, Targets& targets) {
+void for_each_cuda_entry(const ElfFile& library, const Elf64_Shdr& section,
+                         const std::function<void(const Fields&)>& visit) {
   constexpr std::uint64_t kHeaderSize = 16;
   constexpr std::uint64_t kEntrySize = 48;
   for (std::uint64_t at = 0; at + kHeaderSize <= section.sh_size;) {
@@ -156,10 +158,15 @@ void read_cuda_binaries(const ElfFile& library, const Elf64_Shdr& section, Targe
       const Fields entry(library, section_bytes(library, section, at, kEntrySize));
       const std::uint64_t size = entry.number(4, 4) + std::min(entry.number(8, 8), end);
       if (size < kEntrySize || size > end - at) throw library.damaged("its GPU code is cut short");
-      read_cuda_entry(entry, targets);
+      visit(entry);
       at += size;
     }
   }
+}
+
+void read_cuda_binaries(const ElfFile& library, const Elf64_Shdr& section, Targets& targets) {
+  for_each_cuda_entry(library, section,
+                      [&](const Fields& entry) { read_cuda_entry(entry, targets); });
 }
 
 // A CUDA target runs on later GPUs of its major version, and PTX on all later ones.
@@ -183,6 +190,18 @@ std::set<std::string> gpu_targets(const ElfFile& library) {
     (is_hip ? read_hip_bundles : read_cuda_binaries)(library, *section, targets);
   }
   return targets;
+}
+
+int newest_ptx_major(const ElfFile& library) {
+  const Elf64_Shdr* section = library.find_section(".nv_fatbin");
+  if (section == nullptr || section->sh_type == SHT_NOBITS) return 0;
+  library.check_range(section->sh_offset, section->sh_size);
+  int newest = 0;
+  for_each_cuda_entry(library, *section, [&](const Fields& entry) {
+    if (entry.number(0, 2) == kPtx)
+      newest = std::max(newest, static_cast<int>(entry.number(26, 2)));
+  });
+  return newest;
 }
 
 bool runs_on(const std::string& target, const std::string& gpu) {

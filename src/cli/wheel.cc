@@ -1,5 +1,10 @@
 #include "cli/command.h"
+#include "doctor/inventory.h"
+#include "install/environment.h"
+#include "tools/python.h"
+#include "util/hints.h"
 #include "wheel/audit.h"
+#include "wheel/portability.h"
 #include "wheel/repair.h"
 
 namespace jaxstack {
@@ -44,12 +49,40 @@ void show_search_paths(const WheelContents& wheel, std::int64_t tag, bool verbos
     show_field(label, summarize(entries) + (entries.size() > 3 ? " (-v lists all)" : ""));
 }
 
+// How the loader will find what the wheel leaves external.
+void show_external_folders(const WheelContents& wheel, const Verdict& verdict) {
+  std::map<Strings, Strings> by_folders;
+  for (const auto& [name, library] : verdict.external)
+    by_folders[search_folders(wheel, library)].push_back(name);
+  for (const auto& [folders, names] : by_folders) {
+    show_field("found in",
+               fmt::format("{}{}{}", folders.empty() ? "" : summarize(folders) + ", or ",
+                           "the system's folders",
+                           by_folders.size() == 1 ? "" : ": " + summarize(names, 2)));
+  }
+}
+
+std::string interface_version(int minor) { return minor == 0 ? "" : fmt::format("0.{}", minor); }
+
+void show_interfaces(const WheelContents& wheel) {
+  int ffi = 0;
+  int pjrt = 0;
+  for (const WheelBinary& binary : wheel.binaries) {
+    ffi = std::max(ffi, binary.ffi_minor);
+    pjrt = std::max(pjrt, binary.pjrt_minor);
+  }
+  show_field("FFI", interface_version(ffi));
+  show_field("PJRT", interface_version(pjrt));
+}
+
 void show_audit(const WheelAudit& audit, bool verbose) {
   Console::result(Console::styled(Style::bold, audit.contents.file.string()));
   show_field("earns", audit.platform());
   if (audit.verdict) show_verdict(*audit.verdict);
   const std::set<std::string> targets = audit.gpu_targets();
   show_field("GPU targets", join({targets.begin(), targets.end()}, ", "));
+  show_interfaces(audit.contents);
+  if (audit.verdict) show_external_folders(audit.contents, *audit.verdict);
   for (const std::int64_t tag : {DT_RUNPATH, DT_RPATH})
     show_search_paths(audit.contents, tag, verbose);
   for (const std::string& problem : audit.problems) {
@@ -68,7 +101,9 @@ Json binary_json(const WheelBinary& binary) {
           {"needed", binary.linkage.needed},
           {"runpath", split(path.tag == DT_RUNPATH ? path.value : "", ":")},
           {"rpath", split(path.tag == DT_RPATH ? path.value : "", ":")},
-          {"gpu_targets", binary.gpu_targets}};
+          {"gpu_targets", binary.gpu_targets},
+          {"ffi_version", text_or_null(interface_version(binary.ffi_minor))},
+          {"pjrt_version", text_or_null(interface_version(binary.pjrt_minor))}};
 }
 
 Json json_of_audit(const WheelAudit& audit) {
@@ -99,7 +134,8 @@ Json json_of_audit(const WheelAudit& audit) {
     result["external_libraries"].push_back({{"name", name},
                                             {"vendor", text_or_null(library.vendor)},
                                             {"excluded", library.excluded},
-                                            {"needed_by", library.needed_by}});
+                                            {"needed_by", library.needed_by},
+                                            {"folders", search_folders(contents, library)}});
   }
   return result;
 }
@@ -113,8 +149,33 @@ std::vector<fs::path> named_wheel_files(const Invocation& call, const std::strin
   return {names.begin(), names.end()};
 }
 
+fs::path python_to_audit(const Invocation& call) {
+  if (!call.has("--python") && Workspace::find_root(fs::current_path()))
+    return Environment(call.runner(), call.workspace()).interpreter();
+  return choose_python(call.runner().variables(), call.one("--python"));
+}
+
+// Each word that names no file, and could be a distribution's name, becomes that one's folder.
+std::vector<fs::path> with_installed(const Invocation& call, std::vector<fs::path> files) {
+  std::optional<Inventory> inventory;
+  for (fs::path& file : files) {
+    if (!file.has_filename()) file = file.parent_path();
+    if (fs::is_regular_file(file) || matches_any({"*/*", "*.whl", "*.dist-info"}, file)) continue;
+    if (!inventory) inventory = Inventory::of(python_to_audit(call));
+    const auto found = inventory->distributions.find(normalize_name(file.string()));
+    if (found == inventory->distributions.end()) {
+      throw usage_error(fmt::format("`{}` is no file, and is not installed for {}", file.string(),
+                                    inventory->python.string()),
+                        did_you_mean(file.string(), keys_of(inventory->distributions)) +
+                            "--python names another Python");
+    }
+    file = found->second.info_folder();
+  }
+  return files;
+}
+
 Exit run_audit(const Invocation& call) {
-  const std::vector<fs::path> files = named_wheel_files(call, "audit");
+  const std::vector<fs::path> files = with_installed(call, named_wheel_files(call, "audit"));
   Json result = Json::array();
   bool sound = true;
   for (const WheelAudit& audit : audit_wheels(files, call.all("--exclude"))) {
@@ -153,7 +214,10 @@ Exit run_repair(const Invocation& call) {
 
 Subcommand wheel_command() {
   const Options common = {
-      {.name = "file", .value = "FILE", .help = "The wheels", .many = true},
+      {.name = "file",
+       .value = "FILE",
+       .help = "The wheels; `audit` also takes an installed one's name",
+       .many = true},
       {.name = "--exclude",
        .value = "LIB",
        .help = "Let a library stay external, as ROCm's and CUDA's do; takes patterns",
@@ -167,14 +231,14 @@ Subcommand wheel_command() {
        .help = "Where to write; by default, wheelhouse",
        .aliases = "-w"},
       {"--runpath", "PATH", "Give every shared library this RUNPATH"}};
-  return {
-      "wheel",
-      "Audit wheels, or check and retag them for manylinux",
-      {},
-      nullptr,
-      {{"audit", "Show the tag that each wheel earns, and check its contents", common, run_audit},
-       {"repair", "Check wheels and retag them for manylinux", all_options({repair, common}),
-        run_repair}}};
+  return {"wheel",
+          "Audit wheels, or check and retag them for manylinux",
+          {},
+          nullptr,
+          {{"audit", "Show the tag that each wheel earns, and check its contents",
+            all_options({common, {python_option()}}), run_audit},
+           {"repair", "Check wheels and retag them for manylinux", all_options({repair, common}),
+            run_repair}}};
 }
 
 }  // namespace jaxstack

@@ -1,5 +1,6 @@
 #include "wheel/audit.h"
 
+#include "wheel/portability.h"
 #include "wheel/requirement.h"
 #include "wheel/version.h"
 
@@ -196,7 +197,10 @@ std::vector<WheelAudit> audit_wheels(const std::vector<fs::path>& files, const S
   audits.reserve(files.size());
   std::vector<const WheelContents*> wheels;
   for (const fs::path& file : files) {
-    audits.push_back({WheelContents::read(file, true), std::nullopt, {}});
+    audits.push_back({file.extension() == ".dist-info" ? WheelContents::read_installed(file)
+                                                       : WheelContents::read(file, true),
+                      std::nullopt,
+                      {}});
     wheels.push_back(&audits.back().contents);
   }
   for (WheelAudit& audit : audits) {
@@ -205,7 +209,11 @@ std::vector<WheelAudit> audit_wheels(const std::vector<fs::path>& files, const S
     audit.problems = audit.contents.record_problems();
     append(audit.problems, audit.contents.naming_problems());
     audit.warnings = misleading_extras(audit.contents, wheels);
-    if (audit.verdict) append(audit.problems, tag_problems(audit.contents, *audit.verdict));
+    if (!audit.verdict) continue;
+    append(audit.problems, tag_problems(audit.contents, *audit.verdict));
+    const Portability portability = Portability::of(audit.contents, *audit.verdict);
+    append(audit.problems, portability.problems);
+    append(audit.warnings, portability.warnings);
   }
   for (const auto& [index, problem] : conflicts_among(wheels))
     audits[index].problems.push_back(problem);

@@ -23,8 +23,8 @@ struct WheelAudit {
   std::set<std::string> gpu_targets() const;
 };
 
-// Audits each wheel, and all of them as a set to be installed together. `excludes` are patterns
-// for libraries that may stay external besides the GPU vendors'.
+// Audits each wheel or `.dist-info` folder, and all of them as a set to be installed together.
+// `excludes` are patterns for libraries that may stay external besides the GPU vendors'.
 std::vector<WheelAudit> audit_wheels(const std::vector<fs::path>& files, const Strings& excludes);
 
 // `excludes`, and patterns for the libraries in those of the wheels that this one requires.

@@ -3,7 +3,9 @@
 #include <numeric>
 #include <thread>
 
+#include "binary/api_version.h"
 #include "binary/device_code.h"
+#include "util/hash.h"
 #include "util/parallel.h"
 #include "wheel/archive.h"
 #include "wheel/version.h"
@@ -14,8 +16,30 @@ namespace {
 // Each takes up to 20 MB, besides a library's symbol tables.
 constexpr std::size_t kMaxReaders = 6;
 
-std::optional<WheelBinary> read_binary(const MemberReader& reader, const std::string& path,
-                                       bool with_gpu_targets) {
+// Each of these means another pass over a part of the library, so they are read only where the
+// wheel's requirements could be at odds with them.
+void read_interfaces(const ElfFile& elf, const WheelInfo& info, WheelBinary& binary) {
+  const bool needs_jax =
+      std::any_of(info.requirements.begin(), info.requirements.end(), [](const std::string& line) {
+        return contains(Strings{"jax", "jaxlib"}, requirement_name(line));
+      });
+  const bool is_part_of_jax =
+      matches_any({"jaxlib", "jax-*[0-9]-plugin", "jax-*[0-9]-pjrt"}, info.distribution);
+  const Elf64_Shdr* constants = elf.find_section(".rodata");
+  constexpr std::uint64_t kMostForAnyWheel = 4 << 20;
+  if (!needs_jax &&
+      (is_part_of_jax || (constants != nullptr && constants->sh_size > kMostForAnyWheel)))
+    return;
+  if (contains(elf.dynamic_names(), {"GetPjrtApi\0", 11})) {
+    binary.pjrt_minor = pjrt_minor_version(elf).value_or(0);
+  } else if (has_ffi_handlers(elf)) {
+    binary.has_ffi = true;
+    binary.ffi_minor = ffi_minor_version(elf).value_or(0);
+  }
+}
+
+std::optional<WheelBinary> read_binary(const ByteSource& reader, const std::string& path,
+                                       const WheelInfo& info, bool with_gpu_targets) {
   if (!ElfFile::is_elf(reader)) return std::nullopt;
   const ElfFile elf(reader);
   const std::uint16_t machine = elf.header().e_machine;
@@ -30,8 +54,43 @@ std::optional<WheelBinary> read_binary(const MemberReader& reader, const std::st
       binary.restricted_imports.emplace_back(import.name);
     }
   });
-  if (with_gpu_targets) binary.gpu_targets = gpu_targets(elf);
+  if (!with_gpu_targets) return binary;
+  read_interfaces(elf, info, binary);
+  binary.gpu_targets = gpu_targets(elf);
+  if (binary.gpu_targets.empty()) return binary;
+  if (binary.gpu_targets.begin()->starts_with("compute_")) binary.ptx_major = newest_ptx_major(elf);
+  binary.compilers = elf.comment();
   return binary;
+}
+
+void sort_binaries(std::vector<std::optional<WheelBinary>>& binaries, WheelContents& wheel) {
+  wheel.architecture = wheel.name.architecture();
+  for (std::optional<WheelBinary>& binary : binaries) {
+    if (!binary) continue;
+    const std::string architecture = Policies::architecture_of(binary->linkage.machine);
+    if (wheel.architecture.empty()) wheel.architecture = architecture;
+    if (architecture == wheel.architecture) {
+      wheel.binaries.push_back(std::move(*binary));
+    } else {
+      wheel.foreign_binaries.push_back(binary->path);
+    }
+  }
+}
+
+// The name that the wheel had, from the tags in its WHEEL file.
+WheelName name_of_installed(const WheelInfo& info) {
+  WheelName name = {info.distribution, info.version, "", {}, {}, {}};
+  for (const auto& [field, value] : metadata_fields(info.wheel_text)) {
+    const Strings parts = split(lower(value), "-");
+    if (field != "tag" || parts.size() != 3) continue;
+    std::size_t index = 0;
+    for (Strings* list : {&name.pythons, &name.abis, &name.platforms}) {
+      for (const std::string& tag : split(parts[index++], ".")) {
+        if (!contains(*list, tag)) list->push_back(tag);
+      }
+    }
+  }
+  return name;
 }
 
 }  // namespace
@@ -57,20 +116,38 @@ WheelContents WheelContents::read(const fs::path& file, bool with_gpu_targets) {
     const MemberReader reader(worker == 0 ? archive : *archives[worker], member);
     wheel.files[index].path = member.name;
     wheel.files[index].set_content(reader.verify(), member.size);
-    binaries[index] = read_binary(reader, member.name, with_gpu_targets);
+    binaries[index] = read_binary(reader, member.name, wheel.info, with_gpu_targets);
   });
 
-  wheel.architecture = wheel.name.architecture();
-  for (std::optional<WheelBinary>& binary : binaries) {
-    if (!binary) continue;
-    const std::string architecture = Policies::architecture_of(binary->linkage.machine);
-    if (wheel.architecture.empty()) wheel.architecture = architecture;
-    if (architecture == wheel.architecture) {
-      wheel.binaries.push_back(std::move(*binary));
-    } else {
-      wheel.foreign_binaries.push_back(binary->path);
-    }
+  sort_binaries(binaries, wheel);
+  return wheel;
+}
+
+WheelContents WheelContents::read_installed(const fs::path& info_folder) {
+  WheelInfo info = WheelInfo::of_metadata(read_text(info_folder / "METADATA"), info_folder);
+  info.info_folder = info_folder.filename();
+  info.wheel_text = read_text(info_folder / "WHEEL");
+  info.record = parse_record(read_text(info_folder / "RECORD"));
+  // An installer gives no hash for what it makes itself, such as bytecode.
+  std::erase_if(info.record, [](const RecordEntry& entry) { return entry.hash.empty(); });
+  WheelContents wheel = {info_folder, name_of_installed(info), info, "", {}, {}, {}};
+  if (info.distribution.empty() || info.record.empty() || wheel.name.platforms.empty()) {
+    throw Error(info_folder.string() + " lacks a METADATA, a RECORD or a WHEEL file",
+                "audit the wheel's file in its place");
   }
+  for (const RecordEntry& entry : info.record) {
+    if (fs::is_regular_file(info_folder.parent_path() / entry.path)) wheel.files.push_back(entry);
+  }
+  std::vector<std::optional<WheelBinary>> binaries(wheel.files.size());
+  in_parallel(binaries.size(),
+              std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, kMaxReaders),
+              [&](std::size_t index, std::size_t /*worker*/) {
+                RecordEntry& entry = wheel.files[index];
+                const FileBytes bytes(info_folder.parent_path() / entry.path);
+                entry.set_content(sha256_of(bytes.file()), bytes.size());
+                binaries[index] = read_binary(bytes, entry.path, info, true);
+              });
+  sort_binaries(binaries, wheel);
   return wheel;
 }
 

@@ -18,6 +18,12 @@ struct WheelBinary {
   std::map<std::string, std::string> symbol_of_version;  // One import for each needed version.
   Strings restricted_imports;                            // Those that a policy may forbid.
   std::set<std::string> gpu_targets;
+  // The rest is read only along with those. A number is 0 where there is none, or it is unknown.
+  std::string compilers = {};  // Its `.comment`.
+  int ptx_major = 0;
+  bool has_ffi = false;
+  int ffi_minor = 0;
+  int pjrt_minor = 0;
 };
 
 // What one pass over every byte of a wheel finds.
@@ -32,6 +38,8 @@ struct WheelContents {
 
   // Throws if anything in it is damaged.
   static WheelContents read(const fs::path& file, bool with_gpu_targets);
+  // The same for what a wheel has installed, by its `.dist-info` folder.
+  static WheelContents read_installed(const fs::path& info_folder);
 
   // Where RECORD and the files disagree.
   Strings record_problems() const;

@@ -1,5 +1,6 @@
 #include "wheel/wheel_file.h"
 
+#include <functional>
 #include <regex>
 
 namespace jaxstack {
@@ -12,16 +13,18 @@ int minor_of_tag(const std::string& tag) {
   return numbers.empty() ? 0 : numbers[0];
 }
 
-void read_metadata(const Archive& wheel, const std::string& text, WheelInfo& info) {
+void read_metadata(const std::function<Error(const char*)>& invalid, const std::string& text,
+                   WheelInfo& info) {
   static const std::regex for_extra(
       R"((?:\s+and\s+)?\bextra\s*==\s*["']([^"']*)["'](?:\s+and\s+)?)");
   constexpr std::size_t kLongestRequirement = 2048;
   for (const auto& [field, value] : metadata_fields(text)) {
     if (field == "name") info.distribution = normalize_name(value);
+    if (field == "summary") info.summary = value;
     if (field == "version") info.version = value;
     if (field == "requires-python") info.requires_python = value;
     if (field != "requires-dist") continue;
-    if (value.size() > kLongestRequirement) throw wheel.invalid("a requirement is absurdly long");
+    if (value.size() > kLongestRequirement) throw invalid("a requirement is absurdly long");
     std::smatch extra;
     if (std::regex_search(value, extra, for_extra)) {
       const std::string rest = trim(extra.prefix().str() + extra.suffix().str());
@@ -128,6 +131,16 @@ std::vector<std::pair<std::string, std::string>> metadata_fields(const std::stri
   return fields;
 }
 
+WheelInfo WheelInfo::of_metadata(const std::string& text, const std::string& owner) {
+  WheelInfo info;
+  read_metadata(
+      [&](const char* problem) {
+        return Error(owner + " is damaged: " + problem, "install it again");
+      },
+      text, info);
+  return info;
+}
+
 WheelInfo WheelInfo::read(const Archive& wheel) {
   WheelInfo info;
   for (const Member& member : wheel.members()) {
@@ -138,7 +151,8 @@ WheelInfo WheelInfo::read(const Archive& wheel) {
     }
     info.info_folder = parts[0];
     const auto text = [&] { return MemberReader(wheel, member).text(); };
-    if (parts[1] == "METADATA") read_metadata(wheel, text(), info);
+    if (parts[1] == "METADATA")
+      read_metadata([&](const char* problem) { return wheel.invalid(problem); }, text(), info);
     if (parts[1] == "RECORD") info.record = parse_record(text());
     if (parts[1] == "WHEEL") info.wheel_text = text();
   }

@@ -59,7 +59,10 @@ struct WheelInfo {
   Record record;
   std::string info_folder;  // "name-1.0.dist-info".
   std::string wheel_text;   // The WHEEL file.
+  std::string summary;
 
+  // Only what a METADATA file says. `owner` names it in an error.
+  static WheelInfo of_metadata(const std::string& text, const std::string& owner);
   static WheelInfo read(const Archive& wheel);
   static WheelInfo read(const fs::path& wheel) { return read(Archive(wheel)); }
 };
