@@ -11,7 +11,8 @@ import warnings
 
 # A driver that hangs must not hang the caller.
 faulthandler.enable()
-faulthandler.dump_traceback_later(180, exit=True)
+patience = os.environ.get("JAXSTACK_BACKEND_SECONDS")
+faulthandler.dump_traceback_later(int(patience or 180), exit=True)
 messages: list[str] = []
 files: list[str] = []
 
@@ -55,12 +56,16 @@ with warnings.catch_warnings(record=True) as caught:
     try:
         import jax
 
+        if patience and not hasattr(jax, "devices"):
+            result["unfinished"] = f"{jax.__file__} has no `devices`"
         logging.getLogger("jax._src.xla_bridge").setLevel(logging.INFO)
         devices = jax.devices()
         # Both vendors call their platform "gpu".
         vendors = [v for v in ("rocm", "cuda") if v in devices[0].client.platform_version.lower()]
         result["backend"] = vendors[0] if vendors else devices[0].platform
-        result["devices"] = [device.device_kind for device in devices]
+        result["devices"] = kinds = [device.device_kind for device in devices]
+        # The first compilation may outlast the caller's patience.
+        print("\njaxstack-backend", result["backend"], *kinds, sep="\t", flush=True)
         if early := os.environ.get("JAXSTACK_BACKEND_FILE"):
             with open(f"{early}.new", "w") as file:
                 file.write(f"{result['backend']}\n{devices[0].device_kind}")

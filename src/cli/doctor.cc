@@ -43,7 +43,8 @@ void show_finding(const Finding& finding) {
 }
 
 Json json_of_diagnosis(const Diagnosis& diagnosis) {
-  const auto& [workspace, inventory, machine, rocm, backend, findings, unchecked] = diagnosis;
+  const auto& [workspace, inventory, machine, rocm, backend, findings, unchecked, is_inconclusive] =
+      diagnosis;
   Json result = {{"ok", !diagnosis.has_fault()},
                  {"workspace", workspace ? Json(*workspace) : Json()},
                  {"python", nullptr},
@@ -84,8 +85,11 @@ Exit run_doctor(const Invocation& call) {
     if (!call.runner().console().quiet()) show_facts(diagnosis);
     for (const Finding& finding : diagnosis.findings) show_finding(finding);
     if (diagnosis.findings.empty()) {
-      Console::result(Console::styled(Style::green, "Nothing is wrong in what was checked.") +
-                      (diagnosis.unchecked.empty() ? "" : " Not checked:"));
+      Console::result(
+          (diagnosis.is_inconclusive
+               ? "The files show no fault."
+               : Console::styled(Style::green, "Nothing is wrong in what was checked.")) +
+          (diagnosis.unchecked.empty() ? "" : " Not checked:"));
       for (const std::string& line : diagnosis.unchecked) Console::result("  - " + line);
     }
   }
@@ -98,7 +102,7 @@ Subcommand doctor_command() {
   return {"doctor",
           "Explain why a plugin won't load or a workspace won't build",
           {python_option(),
-           {"--deep", "", "Also start JAX, and report the backend that comes up"},
+           {"--deep", "", "Read every file, and always start JAX and wait for it"},
            json_option()},
           run_doctor};
 }

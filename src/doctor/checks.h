@@ -10,6 +10,13 @@ namespace jaxstack {
 
 // The checks of `doctor`, other than the machine's. Each adds its findings, and changes nothing.
 
+struct RocmInstall {
+  fs::path root;
+  std::string version;
+
+  std::string describe() const { return fmt::format("ROCm {} in {}", version, root.string()); }
+};
+
 // Holds jax, jaxlib and the plugins against the rules that the installed JAX applies on import.
 void check_versions(const Inventory& inventory, Findings& findings);
 
@@ -24,13 +31,23 @@ void check_installed_files(const Inventory& inventory,
                            const std::vector<const InstalledDistribution*>& distributions,
                            bool thorough, Findings& findings, Strings& unchecked);
 
-// Explains each library that would not load, and each that hides the intended copy.
-void check_libraries(const Inventory& inventory, LoadSimulation& simulation, Findings& findings);
+// Holds the FFI handlers of the packages that require JAX against jaxlib. Unless `thorough`, large
+// libraries are passed over.
+void check_ffi_packages(const Inventory& inventory, bool thorough, Findings& findings);
 
-// The ROCm that the plugin would run on: its version, and what XLA compiles with. Returns a
-// description of it, or "" if there is none.
-std::string check_rocm(const Inventory& inventory, const fs::path& hip_library,
-                       const Machine& machine, Findings& findings);
+// Explains each library that would not load, and each that hides the intended copy.
+// `rocm` is the one that is installed, if there is one.
+void check_libraries(const Inventory& inventory, LoadSimulation& simulation,
+                     const std::optional<RocmInstall>& rocm, Findings& findings);
+
+// The ROCm that the plugin would run on: its version, what XLA compiles with, and how the plugin
+// looks for GPUs. Returns it, if there is one.
+std::optional<RocmInstall> check_rocm(const Inventory& inventory, const fs::path& hip_library,
+                                      const Machine& machine, Findings& findings);
+
+// For libraries of ROCm that are nowhere on this machine.
+std::string cure_for_missing_rocm(const Inventory& inventory,
+                                  const std::optional<RocmInstall>& rocm);
 
 // False, with a finding, if the GPUs or the driver need the plugin of another CUDA.
 bool check_cuda_generation(const Inventory& inventory, LoadSimulation& simulation,

@@ -2,7 +2,10 @@
 
 #include <fstream>
 
+#include "binary/api_version.h"
 #include "doctor/checks.h"
+#include "doctor/plugin_facts.h"
+#include "util/shell.h"
 #include "wheel/requirement.h"
 
 namespace jaxstack {
@@ -155,6 +158,58 @@ void check_library_versions(const Inventory& inventory, const PluginPackage& pjr
   }
 }
 
+// The file that the plugin's `_load("PACKAGE", [NAME])` would open; empty if there is none.
+fs::path preloaded_from_wheel(const Inventory& inventory, const PluginPackage& pjrt,
+                              const std::string& name) {
+  for (const std::string& line : read_lines(pjrt.folder / "__init__.py")) {
+    const Strings words = split(line, " ()[],\"'");
+    if (words.size() < 3 || words[0] != "_load" || !contains(words, name)) continue;
+    for (const std::string& site : inventory.sites) {
+      if (fs::path file = fs::path(site) / "nvidia" / words[1] / "lib" / name;
+          !file_signature(file).empty())
+        return file;
+    }
+  }
+  return {};
+}
+
+// A library registers its GPU code with CUDA's runtime as it loads, and gives up for good if it
+// finds none. jaxlib imports the kernels before the plugin has preloaded NVIDIA's wheels.
+void check_early_runtime(const Inventory& inventory, const PluginPackage& pjrt,
+                         LoadSimulation& simulation, Findings& findings) {
+  const std::string name = "libcudart.so." + pjrt.generation;
+  const fs::path runtime = preloaded_from_wheel(inventory, pjrt, name);
+  if (runtime.empty() || contains(inventory.preload, "libcudart")) return;
+  Strings users;
+  SearchPlaces places;
+  for (const PluginPackage& kernels : inventory.plugins) {
+    if (kernels.is_pjrt || kernels.vendor != kNvidia || kernels.generation != pjrt.generation)
+      continue;
+    for (const fs::path& library : kernels.libraries()) {
+      if (!simulation.places_of(library)) continue;
+      const MappedElf file(library);
+      if (file.find_section(".nv_fatbin") == nullptr && !has_constant_text(file, "libcudart.so"))
+        continue;
+      places = simulation.places_of(library);
+      if (!simulation.copies(name, places).empty()) return;
+      users.push_back(library.filename());
+    }
+  }
+  if (users.empty()) return;
+  Strings evidence = {
+      fmt::format("{} look for it as jax is imported", summarize(users)),
+      fmt::format("the plugin loads {} only after that", runtime.lexically_normal().string())};
+  append(evidence, describe_places(places));
+  findings.push_back(
+      {Severity::fault, "library-late",
+       fmt::format(
+           "the plugin's kernels will not find {} in time, so their GPU code is not registered",
+           name),
+       evidence,
+       fmt::format("export LD_LIBRARY_PATH={}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}",
+                   shell_quote(runtime.parent_path().lexically_normal().string()))});
+}
+
 // Where XLA looks for bin/ptxas and nvvm/libdevice. The first is the one that JAX hands it.
 std::vector<fs::path> toolkit_roots(const Inventory& inventory, const PluginPackage& pjrt,
                                     const Machine& machine) {
@@ -171,7 +226,13 @@ std::vector<fs::path> toolkit_roots(const Inventory& inventory, const PluginPack
     if (flag.starts_with("--xla_gpu_cuda_data_dir=")) add(flag.substr(flag.find('=') + 1));
   }
   if (roots.empty()) roots.emplace_back("cuda_sdk_lib");
-  for (const char* variable : {"CUDA_HOME", "CONDA_PREFIX"}) add(machine.variable(variable));
+  const PluginFacts facts(inventory, pjrt);
+  for (const char* variable : {"CUDA_HOME", "CONDA_PREFIX"}) {
+    // A library that only forwards to XLA says nothing of it.
+    if (!machine.variable(variable).empty() &&
+        (facts.knows_variable(variable) || !facts.has_text("nvvm/libdevice")))
+      add(machine.variable(variable));
+  }
   for (const char* folder : {"usr/local/cuda", "opt/cuda"}) add(machine.root / folder);
   for (const std::string& prefix : inventory.prefixes) add(prefix);
   return roots;
@@ -311,6 +372,7 @@ void check_cuda(const Runner& runner, const Inventory& inventory, LoadSimulation
       pjrt == nullptr ? nullptr : simulation.places_of(pjrt->folder / "xla_cuda_plugin.so");
   if (!places) return;
   check_driver(*pjrt, simulation, places, machine, findings);
+  check_early_runtime(inventory, *pjrt, simulation, findings);
   check_library_versions(inventory, *pjrt, simulation, findings);
   // The wheels that a cure brings have it.
   const auto brings_wheels = [](const Finding& finding) {

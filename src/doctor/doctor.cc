@@ -53,11 +53,13 @@ void examine_environment(const Runner& runner, std::vector<fs::path> libraries, 
   const std::vector<const InstalledDistribution*> needed = check_requirements(inventory, findings);
   check_installed_files(inventory, needed, deep, findings, diagnosis.unchecked);
   const Strings backends = inventory.backends();
-  if (contains(backends, kAmd.backend)) {
-    diagnosis.rocm =
-        check_rocm(inventory, simulation.loaded_as("libamdhip64."), diagnosis.machine, findings);
-  }
-  check_libraries(inventory, simulation, findings);
+  const std::optional<RocmInstall> rocm =
+      contains(backends, kAmd.backend)
+          ? check_rocm(inventory, simulation.loaded_as("libamdhip64."), diagnosis.machine, findings)
+          : std::nullopt;
+  if (rocm) diagnosis.rocm = rocm->describe();
+  check_libraries(inventory, simulation, rocm, findings);
+  check_ffi_packages(inventory, deep, findings);
   if (keeps_cuda) check_cuda(runner, inventory, simulation, diagnosis.machine, findings);
   const std::vector<CodeNeeds> needs =
       read_code_needs(keeps_cuda ? libraries : std::vector<fs::path>(), simulation, findings);
@@ -72,15 +74,38 @@ void examine_environment(const Runner& runner, std::vector<fs::path> libraries, 
   }
   check_platforms(diagnosis.machine, backends, findings);
   check_cpu(diagnosis.machine, needs, findings);
-  if (!deep) diagnosis.unchecked.emplace_back("whether JAX starts and computes; --deep tries that");
-  if (!deep && contains(backends, kNvidia.backend))
-    diagnosis.unchecked.emplace_back(
-        "whether cuDNN is as new as the one that the plugin was built with");
   if (!backends.empty()) {
     diagnosis.unchecked.emplace_back(
         "libraries that another package, such as PyTorch, loads before JAX in your program");
     diagnosis.unchecked.emplace_back("collectives across GPUs, and how much GPU memory is free");
   }
+}
+
+// Unasked, only where there is a plugin and its files show no fault, and then not for long.
+void start_jax(bool deep, Diagnosis& diagnosis) {
+  constexpr int kPatience = 4;
+  const Inventory& inventory = *diagnosis.inventory;
+  const bool has_fault =
+      std::any_of(diagnosis.findings.begin(), diagnosis.findings.end(),
+                  [](const Finding& each) { return each.severity == Severity::fault; });
+  std::string unchecked = "whether JAX starts and computes; --deep tries that";
+  if (deep || (!has_fault && !inventory.plugins.empty())) {
+    JaxBackend backend = JaxBackend::start(
+        inventory.python, {{"JAXSTACK_BACKEND_SECONDS", deep ? "" : std::to_string(kPatience)}});
+    if (backend.unfinished.empty()) {
+      check_start_up(inventory, diagnosis.machine, backend, diagnosis.findings);
+      diagnosis.backend = std::move(backend);
+      return;
+    }
+    unchecked = fmt::format("whether JAX {}, since {}; --deep waits for it",
+                            backend.name.empty() ? "starts" : "computes", backend.unfinished);
+    diagnosis.is_inconclusive = true;
+    if (!backend.name.empty()) {
+      check_start_up(inventory, diagnosis.machine, backend, diagnosis.findings);
+      diagnosis.backend = std::move(backend);
+    }
+  }
+  diagnosis.unchecked.insert(diagnosis.unchecked.begin(), unchecked);
 }
 
 }  // namespace
@@ -114,10 +139,7 @@ Diagnosis diagnose(const Runner& runner, const std::string& python, bool deep) {
   if (diagnosis.inventory) {
     examine_environment(runner, is_own ? built_libraries(*workspace) : std::vector<fs::path>(),
                         deep, diagnosis);
-    if (deep) {
-      diagnosis.backend = JaxBackend::start(diagnosis.inventory->python);
-      check_start_up(*diagnosis.inventory, diagnosis.machine, *diagnosis.backend, findings);
-    }
+    start_jax(deep, diagnosis);
     merge_cures(*diagnosis.inventory, findings);
   }
   std::stable_partition(findings.begin(), findings.end(),

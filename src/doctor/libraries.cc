@@ -3,6 +3,7 @@
 #include <set>
 
 #include "doctor/checks.h"
+#include "doctor/plugin_facts.h"
 #include "util/shell.h"
 #include "wheel/policy.h"
 
@@ -80,7 +81,7 @@ std::optional<fs::path> other_soname(const Inventory& inventory, LoadSimulation&
 // The cause and the cure leave the name out, so that a machine without ROCm gets one finding and
 // not twenty.
 Finding explain_missing(const Inventory& inventory, LoadSimulation& simulation,
-                        const Demand& demand) {
+                        const std::optional<RocmInstall>& rocm, const Demand& demand) {
   const std::string& name = demand.first->name;
   const std::string vendor = gpu_vendor_of(name);
   if (const auto change = install_cuda_wheels(inventory);
@@ -105,6 +106,10 @@ Finding explain_missing(const Inventory& inventory, LoadSimulation& simulation,
   for (const fs::path& path : search_machine(inventory, escape_pattern(name))) {
     const Linkage* linkage = simulation.linkage_of(path);
     if (linkage == nullptr || linkage->machine == EM_NONE) continue;
+    // The loader has been there and passed it over, as it does one for another CPU.
+    if (contains(split(inventory.library_path, ":"),
+                 path.parent_path().lexically_normal().string()))
+      continue;
     return {Severity::fault,
             "library-elsewhere",
             "the loader does not look where these are",
@@ -119,6 +124,9 @@ Finding explain_missing(const Inventory& inventory, LoadSimulation& simulation,
               {fmt::format("{}, and is the soname of {}", demand.describe(), other->string())},
               "make the links: ldconfig -n " + shell_quote(other->parent_path().string())};
     }
+    const std::unique_ptr<PluginFacts> facts =
+        vendor == "ROCm" ? rocm_plugin_facts(inventory) : nullptr;
+    const std::string built_for = facts ? facts->built_for_rocm() : "";
     return {
         Severity::fault,
         "library-soname",
@@ -127,21 +135,24 @@ Finding explain_missing(const Inventory& inventory, LoadSimulation& simulation,
         fmt::format(
             "install the {} that the plugin was built for, or a plugin built for this one; a link "
             "from one name to the other mixes two ABIs",
-            vendor.empty() ? "version" : vendor)};
+            vendor.empty() ? "version" : trim(vendor + " " + built_for))};
   }
-  return {
-      Severity::fault,
-      "library-missing",
-      vendor.empty() ? "these are not installed"
-                     : fmt::format("these libraries of {} are not installed", vendor),
-      {demand.describe()},
-      fmt::format(
-          "install {}; if that is already somewhere else, add its lib folder to LD_LIBRARY_PATH",
-          vendor.empty() ? "the package that has them"
-                         : "the " + vendor + " that the plugin is named after")};
+  Finding finding = {Severity::fault,
+                     "library-missing",
+                     vendor.empty()
+                         ? "these are not installed"
+                         : fmt::format("these libraries of {} are not installed", vendor),
+                     {demand.describe()},
+                     "install the package that has them; if that is already somewhere else, add "
+                     "its lib folder to LD_LIBRARY_PATH"};
+  // The system's libdrm is no part of a ROCm that is there.
+  if (vendor == "ROCm" && !(rocm && name.starts_with("libdrm")))
+    finding.cure = cure_for_missing_rocm(inventory, rocm);
+  return finding;
 }
 
-void report_missing(const Inventory& inventory, LoadSimulation& simulation, Findings& findings) {
+void report_missing(const Inventory& inventory, LoadSimulation& simulation,
+                    const std::optional<RocmInstall>& rocm, Findings& findings) {
   struct Group {
     Finding finding;
     Strings names;
@@ -149,7 +160,7 @@ void report_missing(const Inventory& inventory, LoadSimulation& simulation, Find
   };
   std::map<std::string, Group> groups;
   for (const Demand& demand : demands_of(simulation.result().faults, LoadFault::Kind::missing)) {
-    const Finding finding = explain_missing(inventory, simulation, demand);
+    const Finding finding = explain_missing(inventory, simulation, rocm, demand);
     const auto [group, is_first] =
         groups.try_emplace(finding.id + finding.cure, Group{finding, {}, demand.first->places});
     if (!is_first) append(group->second.finding.evidence, finding.evidence);
@@ -316,8 +327,9 @@ void report_hidden(LoadSimulation& simulation, Findings& findings) {
 
 }  // namespace
 
-void check_libraries(const Inventory& inventory, LoadSimulation& simulation, Findings& findings) {
-  report_missing(inventory, simulation, findings);
+void check_libraries(const Inventory& inventory, LoadSimulation& simulation,
+                     const std::optional<RocmInstall>& rocm, Findings& findings) {
+  report_missing(inventory, simulation, rocm, findings);
   const std::vector<LoadFault>& faults = simulation.result().faults;
   for (const Demand& demand : demands_of(faults, LoadFault::Kind::damaged)) {
     const LoadedLibrary& found = demand.first->found;

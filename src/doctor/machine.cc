@@ -48,6 +48,35 @@ Gpus usable_amd_gpus(const Machine& machine, Findings& findings) {
   return usable;
 }
 
+// A driver that is loaded is not to be installed again.
+Finding explain_no_gpu(const Machine& machine, const GpuVendor& vendor) {
+  const std::string cause =
+      fmt::format("no {} GPU was found, so JAX will use the CPU", vendor.name);
+  const auto finding = [&](const std::string& evidence, const std::string& cure) {
+    return Finding{Severity::fault, "no-gpu", cause, {evidence}, cure};
+  };
+  if (vendor == kAmd && fs::exists(machine.root / "sys/class/kfd")) {
+    return finding("no readable node of /sys/class/kfd/kfd/topology is a GPU",
+                   std::string("the amdgpu driver is loaded, and `sudo dmesg | grep -i kfd` says "
+                               "why it took no GPU; ") +
+                       kAmdInContainer);
+  }
+  if (vendor == kAmd) {
+    return finding("/sys/class/kfd does not exist, so the amdgpu driver is not loaded",
+                   std::string("install and load the amdgpu driver; ") + kAmdInContainer);
+  }
+  if (fs::exists(machine.root / "proc/driver/nvidia/version")) {
+    return finding("NVIDIA's driver is loaded, but nvidia-smi is absent, fails or lists none",
+                   "run nvidia-smi for its reason; in a container, pass --gpus all, and in a batch "
+                   "job, ask for a GPU");
+  }
+  return finding(
+      "nvidia-smi is absent, fails or lists none",
+      fs::exists(machine.root / "dev/dxg")
+          ? "install NVIDIA's driver in Windows, not in WSL, and put /usr/lib/wsl/lib on PATH"
+          : "install NVIDIA's driver; in a container, pass --gpus all");
+}
+
 void check_shared_memory(const Machine& machine, std::size_t gpus, Findings& findings) {
   struct statvfs disk {};
   if (gpus < 2 || statvfs((machine.root / "dev/shm").c_str(), &disk) != 0) return;
@@ -102,16 +131,7 @@ void check_gpus(const Machine& machine, const GpuVendor& vendor,
   // WSL has one device for all GPUs, and says nothing about them.
   if (is_amd && fs::exists(machine.root / "dev/dxg")) return;
   if (machine.gpus_of(vendor).empty()) {
-    findings.push_back({Severity::fault,
-                        "no-gpu",
-                        fmt::format("no {} GPU was found, so JAX will use the CPU", vendor.name),
-                        {!is_amd ? "nvidia-smi is absent, fails or lists none"
-                         : fs::exists(machine.root / "sys/class/kfd")
-                             ? "no readable node of /sys/class/kfd/kfd/topology is a GPU"
-                             : "/sys/class/kfd does not exist, so the amdgpu driver is not loaded"},
-                        is_amd
-                            ? std::string("install and load the amdgpu driver; ") + kAmdInContainer
-                            : "install NVIDIA's driver; in a container, pass --gpus all"});
+    findings.push_back(explain_no_gpu(machine, vendor));
     return;
   }
   const Gpus usable = is_amd ? usable_amd_gpus(machine, findings) : machine.nvidia;

@@ -20,6 +20,30 @@ const InstalledDistribution* find_culprit(const Inventory& inventory, const Stri
   return nullptr;
 }
 
+// For the errors of a driver or a runtime that have one cause.
+std::string cure_for_start_up(const std::string& said) {
+  static const std::vector<std::pair<Strings, const char*>> known = {
+      {{"*CUDA_ERROR_SYSTEM_NOT_READY*"},
+       "start nvidia-fabricmanager, in the driver's version; a machine with NVSwitch needs it"},
+      {{"*CUDA_ERROR_SYSTEM_DRIVER_MISMATCH*", "*CUDA_ERROR_COMPAT_NOT_SUPPORTED*"},
+       "the driver's library does not fit its kernel module; take any `compat` folder off the "
+       "loader's path, or after an upgrade restart the machine"},
+      {{"*cuInit*CUDA_ERROR_UNKNOWN*"},
+       "reload the driver's memory module, as after a suspend: sudo rmmod nvidia_uvm && sudo "
+       "modprobe nvidia_uvm; a container needs /dev/nvidia-uvm"},
+      {{"*CUDA_ERROR_OUT_OF_MEMORY*", "*hipErrorOutOfMemory*", "*HIP_ERROR_OutOfMemory*"},
+       "end the process that holds the GPU's memory, or choose another GPU"},
+      {{"*CUDA_ERROR_DEVICE_UNAVAILABLE*"},
+       "the GPU is in exclusive mode and another process has it; end that, or choose another GPU"},
+      {{"*plugin is likely built with a later version*", "*Mismatched PJRT plugin*",
+        "*is incompatible with the framework*"},
+       "install the plugin of jaxlib's own release, or the jax and jaxlib of the plugin's"}};
+  for (const auto& [patterns, cure] : known) {
+    if (matches_any(patterns, said)) return cure;
+  }
+  return "";
+}
+
 }  // namespace
 
 void check_start_up(const Inventory& inventory, const Machine& machine, const JaxBackend& backend,
@@ -57,7 +81,10 @@ void check_start_up(const Inventory& inventory, const Machine& machine, const Ja
     findings.insert(findings.begin(), finding);
     return;
   }
-  if (!is_explained && culprit != nullptr) {
+  if (std::string cure = cure_for_start_up(join(finding.evidence, "\n"));
+      !is_explained && !cure.empty()) {
+    finding.cure = std::move(cure);
+  } else if (!is_explained && culprit != nullptr) {
     cure_by_reinstalling(*culprit, finding);
     // Its latest release, since this one may be built for another NumPy.
     if (!finding.packages.empty()) finding.packages = {{}, {culprit->name()}, {culprit->name()}};

@@ -83,17 +83,19 @@ Strings named_kernel_packages(const fs::path& source, const std::string& backend
   return names;
 }
 
-// After 0.11.0, every ROCm namespace is looked for.
-bool overlooks(const Package& importer, const Strings& named, const PluginPackage& kernels) {
-  if (kernels.vendor == kAmd && version_numbers(importer.version) > Numbers{0, 11, 0}) return false;
-  return !named.empty() && !contains(named, kernels.module);
+// Some releases also list what is installed, or derive the name from their own.
+bool overlooks(const fs::path& source, const Strings& named, const PluginPackage& kernels) {
+  if (named.empty() || contains(named, kernels.module)) return false;
+  const std::string text = read_text(source);
+  return kernels.vendor != kAmd ||
+         !(contains(text, "iter_modules(") || contains(text, "jax_rocm{"));
 }
 
 void check_kernels(const Inventory& inventory, const PluginPackage& kernels, Findings& findings) {
   const Package& jaxlib = *inventory.jaxlib;
   const fs::path source = jaxlib.folder / "plugin_support.py";
   if (const Strings named = named_kernel_packages(source, kernels.vendor.backend);
-      overlooks(jaxlib, named, kernels)) {
+      overlooks(source, named, kernels)) {
     findings.push_back(
         {Severity::fault,
          "plugin-namespace",
@@ -129,7 +131,7 @@ void check_pair(const Inventory& inventory, const PluginPackage& pjrt, const Plu
                                     pjrt.distribution(), kernels.distribution()),
                         evidence, "", change});
   } else if (const Strings named = named_kernel_packages(source, pjrt.vendor.backend);
-             overlooks(pjrt, named, kernels)) {
+             overlooks(source, named, kernels)) {
     findings.push_back({Severity::fault,
                         "plugin-namespace",
                         fmt::format("{} never looks for {}, so no custom call is registered",

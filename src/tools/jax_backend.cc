@@ -8,6 +8,19 @@ JaxBackend JaxBackend::start(const fs::path& python, Variables env) {
   // Somebody else may be using the GPU's memory.
   env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false";
   const ScriptResult result = run_python_script(python, "backend.py", {}, env);
+  if (const auto limit = env.find("JAXSTACK_BACKEND_SECONDS");
+      result.answer.is_null() && limit != env.end() && !limit->second.empty() &&
+      contains(result.outcome.err, "Timeout (")) {
+    JaxBackend late;
+    late.unfinished = fmt::format("it takes more than {} s", limit->second);
+    for (const std::string& line : split(result.outcome.out, "\n")) {
+      const Strings fields = split(line, "\t");
+      if (fields.size() < 3 || fields[0] != "jaxstack-backend") continue;
+      late.name = fields[1];
+      late.devices.assign(fields.begin() + 2, fields.end());
+    }
+    return late;
+  }
   if (result.answer.is_null()) {
     JaxBackend crashed = {"", {}, result.failure(), {}};
     // faulthandler's lines are `File "PATH", line N in NAME`.
@@ -24,8 +37,13 @@ JaxBackend JaxBackend::start(const fs::path& python, Variables env) {
     return crashed;
   }
   const Json& answer = result.answer;
-  return {answer.at("backend"),  answer.at("devices"), answer.at("error"),
-          answer.at("messages"), answer.at("files"),   answer.value("broken_kernels", Strings())};
+  return {answer.at("backend"),
+          answer.at("devices"),
+          answer.at("error"),
+          answer.at("messages"),
+          answer.at("files"),
+          answer.value("broken_kernels", Strings()),
+          answer.value("unfinished", "")};
 }
 
 }  // namespace jaxstack

@@ -14,6 +14,7 @@ struct JaxBackend {
   Strings messages;             // What it only logged.
   Strings files = {};           // Those that its errors passed through, the innermost first.
   Strings broken_kernels = {};  // Why modules of a plugin do not import.
+  std::string unfinished = {};  // Why there is no full answer within $JAXSTACK_BACKEND_SECONDS.
 
   static JaxBackend start(const fs::path& python, Variables env = {});
 };

@@ -28,12 +28,12 @@ class Site:
             (self.site / folder / f"{name}.py").write_text(text)
         return self.site / folder
 
-    def jax(self, jax="0.8.0", jaxlib=None, minimum=None, knows=("7", "60")):
+    def jax(self, jax="0.8.0", jaxlib=None, minimum=None, knows=("7", "60"), scan=""):
         lines = f"_version = \"{jax}\"\n_minimum_jaxlib_version = '{minimum or jax}'\n"
         self.package("jax", jax)
         (self.site / "jax/version.py").write_text(lines)
         names = [f"jax_rocm{number}_plugin" for number in knows]
-        self.package("jaxlib", jaxlib or jax, plugin_support=f"NAMES = {names}")
+        self.package("jaxlib", jaxlib or jax, plugin_support=f"NAMES = {names}\n{scan}")
 
     def kernels(self, space="7", version="0.8.0"):
         return library(self.package(f"jax_rocm{space}_plugin", version) / "_solver.so")
@@ -80,7 +80,8 @@ def rocm_site(site):
         ({}, [("7", "0.7.1")], [("7", "0.7.1")], ["plugin-version"]),
         ({"jax": "0.9.1"}, [("7", "0.9.0")], [("7", "0.9.0")], []),
         ({"knows": ["60"]}, [("7", "0.8.0")], [("7", "0.8.0")], ["plugin-namespace"]),
-        ({"jax": "0.11.1"}, [("11", "0.11.1")], [("11", "0.11.1")], []),
+        ({"jax": "0.11.1", "scan": "iter_modules()"}, [("11", "0.11.1")], [("11", "0.11.1")], []),
+        ({"jax": "0.12.0"}, [("11", "0.12.0")], [("11", "0.12.0")], ["plugin-namespace"]),
         ({}, [("7", "0.8.0")], [("60", "0.8.0")], ["plugin-namespace"]),
         ({}, [("7", "0.8.0")], [("7", "0.7.1")], ["pjrt-version"]),
         ({}, [("7", "0.8.0")], [], ["half-plugin"]),
