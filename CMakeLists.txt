@@ -27,7 +27,7 @@ include(cmake/dependencies.cmake)
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
      kit/* recipes/* runtime/* templates/*)
-list(FILTER embedded EXCLUDE REGEX "__pycache__|/\\.|~$")
+list(FILTER embedded EXCLUDE REGEX "__pycache__|/\\.|~$|^runtime/native/")
 add_custom_command(
   OUTPUT embedded_files.cc
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DFILES=${embedded}"
@@ -35,10 +35,25 @@ add_custom_command(
   DEPENDS ${embedded} cmake/embed.cmake
   VERBATIM)
 
+# Python loads this one, so it takes none of the program's flags and none of its libraries.
+if(CMAKE_CXX_COMPILER_TARGET)
+  set(target_option "--target=${CMAKE_CXX_COMPILER_TARGET}")
+endif()
+add_custom_command(
+  OUTPUT stack_writer_bytes.cc
+  COMMAND "${CMAKE_CXX_COMPILER}" ${target_option} -O1 -shared -fPIC -nostdlib -s
+          -fno-exceptions -fno-stack-protector -fasynchronous-unwind-tables -U_FORTIFY_SOURCE
+          "${PROJECT_SOURCE_DIR}/runtime/native/stack_writer.cc" -o stack_writer.so
+  COMMAND "${CMAKE_COMMAND}" -DINPUT=stack_writer.so -DOUTPUT=stack_writer_bytes.cc
+          -P "${PROJECT_SOURCE_DIR}/cmake/embed_bytes.cmake"
+  DEPENDS runtime/native/stack_writer.cc cmake/embed_bytes.cmake
+  VERBATIM)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
 list(FILTER sources EXCLUDE REGEX "/src/cli/[^/]*$")
-add_library(jaxstack_core STATIC ${sources} embedded_files.cc)
-set_source_files_properties(embedded_files.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+add_library(jaxstack_core STATIC ${sources} embedded_files.cc stack_writer_bytes.cc)
+set_source_files_properties(embedded_files.cc stack_writer_bytes.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(jaxstack_core PUBLIC src)
 target_compile_definitions(jaxstack_core PUBLIC JAXSTACK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(jaxstack_core PUBLIC jaxstack_dependencies)

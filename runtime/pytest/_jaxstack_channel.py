@@ -1,5 +1,6 @@
 """A worker's line to jaxstack: lines of JSON on descriptor 3."""
 
+import contextlib
 import faulthandler
 import json
 import os
@@ -12,13 +13,28 @@ def valid_text(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+def write_stacks_to(log: int) -> None:
+    """Python's stack and then the native one, at a crash and when jaxstack asks for them."""
+    request = signal.SIGRTMAX - 1
+    writer = None
+    # This Python may lack ctypes, or the folder may forbid running code.
+    with contextlib.suppress(ImportError, OSError):
+        import ctypes
+
+        writer = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "_jaxstack_stack.so"))
+        writer.jaxstack_watch_signals(log, request)
+    faulthandler.enable(log)
+    faulthandler.register(request, log, chain=writer is not None)
+    if writer is not None:
+        writer.jaxstack_widen_signal_stack()
+
+
 class Channel:
     def __init__(self) -> None:
         # Tests may close or reuse the low descriptors, and their children must not inherit ours.
         self.descriptor, self.log = os.dup(3), os.dup(2)
         os.close(3)
-        faulthandler.enable(self.log)
-        faulthandler.register(signal.SIGRTMAX - 1, self.log)
+        write_stacks_to(self.log)
         self.pid = os.getpid()
         self.orders = os.fdopen(self.descriptor, "rb", closefd=False)
         # Tests replace these with mocks.

@@ -29,6 +29,7 @@ def run_worker(settings: dict[str, Any]) -> None:
     role = WorkerRole(channel, settings)
     worker = Worker(channel, options, collection, role)
     plugins: list[object] = [options, collection, worker, role, TemporaryFolders(settings)]
+    plugins.append(worker.remarks)
     if settings["compile_cache"]:
         plugins.append(CompileCache(settings["compile_cache"]))
     status = pytest.main(plugins=plugins)

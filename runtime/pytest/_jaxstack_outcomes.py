@@ -11,9 +11,14 @@ def shorten(text: str) -> str:
     return text if len(text) <= LONGEST_TEXT else f"{text[:half]}\n[...]\n{text[-half:]}"
 
 
+def subtest_title(report: Any) -> str:
+    """A subtest's name and parameters, which its traceback lacks."""
+    return f"Subtest {report.head_line}\n" if hasattr(report, "context") else ""
+
+
 def describe_failure(reports: list[Any], failures: list[Any]) -> dict[str, Any]:
     crash = getattr(failures[0].longrepr, "reprcrash", None)
-    text = "\n\n".join(report.longreprtext for report in failures)
+    text = "\n\n".join(subtest_title(report) + report.longreprtext for report in failures)
     sections = dict(section for report in reports for section in report.sections)
     message = crash.message if crash else text.strip().rpartition("\n")[2]
     return {

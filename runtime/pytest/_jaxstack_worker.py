@@ -13,6 +13,7 @@ from _jaxstack_collection import Collection
 from _jaxstack_loaded import LoadedFiles
 from _jaxstack_options import WorkerOptions
 from _jaxstack_outcomes import shorten, summarize
+from _jaxstack_remarks import Remarks
 from _jaxstack_xdist import WorkerRole
 
 # After this long, the rest of a batch goes back, so that an idle worker can have it.
@@ -30,12 +31,22 @@ def capture_descriptors(config: pytest.Config) -> list[int]:
     return descriptors
 
 
+def options_for_one_test(config: pytest.Config) -> list[str]:
+    """The arguments with which plain pytest would run a test as this worker does."""
+    words = list(config.invocation_params.args)
+    for path in config.option.file_or_dir or []:
+        if path in words:
+            words.remove(path)
+    return [*words, "-n0"] if config.pluginmanager.has_plugin("xdist") else words
+
+
 class Worker:
     def __init__(
         self, channel: Channel, options: WorkerOptions, collection: Collection, role: WorkerRole
     ) -> None:
         self.channel, self.options, self.collection, self.role = channel, options, collection, role
         self.loaded = LoadedFiles()
+        self.remarks = Remarks()
         self.reports: list[pytest.TestReport] = []
         self.items: list[pytest.Item] = []
         self.has_failed = False
@@ -86,6 +97,7 @@ class Worker:
         start = self.clock()
         config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         result = summarize(self.reports) | {"seconds": self.clock() - start}
+        result |= self.remarks.take(config)
         if item.user_properties:
             result["properties"] = [[str(key), str(value)] for key, value in item.user_properties]
         if self.options.has_reporter or self.role.has_controller:
@@ -135,6 +147,7 @@ class Worker:
             loaded=[*self.loaded.new(), str(session.config.inipath or ""), *self.collection.names],
             has_reporter=self.options.has_reporter,
             import_path=[os.path.abspath(folder) for folder in sys.path],
+            options=options_for_one_test(session.config),
             identity=self.options.identity,
             last_failed=self.options.take_last_failed(session.config),
             **self.options.taken_over,

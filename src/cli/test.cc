@@ -72,6 +72,7 @@ void use_workspace(const Invocation& call, TestRequest& request) {
     Environment(runner, workspace).require("tests", workspace.recipe.test_requirements);
     request.python = {{build.python}, request.python.cwd, build.command({}).env};
     request.receipts = describe_receipts(runner, workspace);
+    request.debugger = {"jaxstack", "debug", "--no-refresh", "--", "python"};
   }
   if (!names_tests(call) || call.has("--suite"))
     choose_suite(workspace, call.one("--suite"), request);
@@ -113,6 +114,11 @@ Exit run_test(const Invocation& call) {
     const ReadyBuild build = release->make_ready(call.runner());
     request.python = {{build.python}, request.python.cwd, build.command({}).env};
     if (request.devices.backend.empty()) request.devices.backend = "cpu";
+    request.debugger = {"jaxstack", "debug", "--with", "pytest"};
+    for (const char* flag : {"--jax", "--backend", "--with", "--requirements"}) {
+      for (const std::string& value : call.all(flag)) append(request.debugger, {flag, value});
+    }
+    append(request.debugger, {"--", "python"});
   } else if (Workspace::find_root(fs::current_path())) {
     use_workspace(call, request);
   } else if (call.has("--suite")) {

@@ -45,6 +45,19 @@ void show_list(const std::string& title, Strings lines) {
   Console::result("  " + join(lines, "\n  "));
 }
 
+void show_test_warnings(const TestReport& report) {
+  std::map<std::string, Strings> tests;
+  for (const TestResult& test : report.tests) {
+    for (const std::string& warning : test.warnings) tests[warning].push_back(test.id);
+  }
+  Strings lines;
+  for (const auto& [warning, ids] : tests)
+    lines.push_back(warning.ends_with("(while collecting)")
+                        ? warning
+                        : fmt::format("{} ({})", warning, summarize(ids, 1)));
+  show_list("Warnings", lines);
+}
+
 // The failures that do not fail this run.
 void show_other_failures(const TestReport& report) {
   Strings flaky;
@@ -89,6 +102,7 @@ Exit show_test_report(const Invocation& call, const TestReport& report,
   } else {
     show_failures(report);
     if (!report.plugin_summary.empty()) Console::result(report.plugin_summary);
+    show_test_warnings(report);
     show_notes(report);
     show_other_failures(report);
     if (comparison) show_comparison(*comparison);

@@ -131,6 +131,8 @@ void to_json(Json& json, const TestResult& result) {
   if (!result.note.empty()) json["note"] = result.note;
   if (!result.earlier.empty()) json["earlier"] = result.earlier;
   if (!result.properties.empty()) json["properties"] = result.properties;
+  if (!result.warnings.empty()) json["warnings"] = result.warnings;
+  if (!result.suite_properties.empty()) json["suite_properties"] = result.suite_properties;
 }
 
 void from_json(const Json& json, TestResult& result) {
@@ -148,7 +150,9 @@ void from_json(const Json& json, TestResult& result) {
             json.value("attempts", 1),
             json.value("note", ""),
             json.value("properties", std::vector<Strings>()),
-            json.value("earlier", Strings())};
+            json.value("earlier", Strings()),
+            json.value("warnings", Strings()),
+            json.value("suite_properties", std::vector<Strings>())};
 }
 
 TestReport TestReport::load(const fs::path& path, const std::shared_ptr<const File>& spool) {

@@ -44,8 +44,10 @@ struct TestResult {
   std::string note = {};                 // Why the runner ran it again.
   std::vector<Strings> properties = {};  // The pairs of `record_property`.
   Strings earlier = {};                  // The outcome of each failed attempt before the last.
-  std::string pytest_reports = {};       // For the journal alone, as JSON.
-  StoredLine text = {};                  // If set, where `details` and `output` are.
+  Strings warnings = {};                 // Each is "FILE:LINE: CATEGORY: MESSAGE".
+  std::vector<Strings> suite_properties = {};  // The pairs of `record_testsuite_property`.
+  std::string pytest_reports = {};             // For the journal alone, as JSON.
+  StoredLine text = {};                        // If set, where `details` and `output` are.
 
   // Whether this outcome fails the run.
   bool is_failure() const;

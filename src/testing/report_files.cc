@@ -1,6 +1,7 @@
 #include "testing/report_files.h"
 
 #include <future>
+#include <set>
 
 #include "util/embedded.h"
 #include "util/text.h"
@@ -185,14 +186,23 @@ void write_report_json(const TestReport& report, const fs::path& path) {
 
 void write_junit(const TestReport& report, const fs::path& path) {
   std::map<std::string, int> counts;
-  for (const TestResult& test : report.tests) ++counts[junit_element(test)];
+  std::set<Strings> seen;  // Each worker runs a fixture of the session.
+  std::string properties;
+  for (const TestResult& test : report.tests) {
+    ++counts[junit_element(test)];
+    for (const Strings& pair : test.suite_properties) {
+      if (pair.size() == 2 && seen.insert(pair).second)
+        properties += fmt::format(R"(<property name="{}" value="{}"/>)", xml_text(pair[0]),
+                                  xml_text(pair[1]));
+    }
+  }
   stream_output_file(path, [&](const TextSink& sink) {
     sink(fmt::format(
         "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<testsuites><testsuite name=\"pytest\" "
         "tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\" time=\"{:.3f}\">\n"
-        "<properties><property name=\"backend\" value=\"{}\"/></properties>\n",
+        "<properties><property name=\"backend\" value=\"{}\"/>{}</properties>\n",
         report.tests.size(), counts["failure"], counts["error"], counts["skipped"],
-        report.run.value("seconds", 0.0), xml_text(report.run.value("backend", ""))));
+        report.run.value("seconds", 0.0), xml_text(report.run.value("backend", "")), properties));
     for (const TestResult& test : report.tests) sink(junit_case(test.with_text()));
     sink("</testsuite></testsuites>\n");
   });

@@ -277,7 +277,10 @@ TestSession make_session(const Runner& runner, const TestRequest& request, const
           .resumes = request.resume,
           .is_shard = request.selection.shard.count > 1,
           .keeps_jax_on_cpu = devices.backend == "cpu",
-          .compile_cache = request.compile_cache ? user_cache_folder() / "compiled" : ""};
+          .compile_cache = request.compile_cache ? user_cache_folder() / "compiled" : "",
+          .debugger = request.debugger.empty()
+                          ? Strings{"gdb", "-ex", "run", "--args", request.python.argv[0]}
+                          : request.debugger};
 }
 
 // Shards must agree on the order of a set too.

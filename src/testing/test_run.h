@@ -13,6 +13,7 @@ struct TestRequest {
   Inherited inherited = Inherited::of_process();
   Command python;  // With the folder and the variables of the tests.
   Strings pytest_arguments;
+  Strings debugger;  // The command that runs that Python under a debugger; by default, gdb.
   Selection selection;
   DeviceRequest devices;
   double timeout = 0;

@@ -1,5 +1,6 @@
 #include "testing/test_session.h"
 
+#include "testing/crash_report.h"
 #include "util/embedded.h"
 #include "util/hash.h"
 
@@ -37,6 +38,7 @@ Command pytest_command(const TestSession& session, Json settings) {
 void TestSession::write_program() const {
   for (const auto& [name, content] : embedded_folder("runtime/pytest"))
     write_file(scratch / name, content);
+  write_file(scratch / "_jaxstack_stack.so", stack_writer_library());
 }
 
 Command TestSession::worker_command(const WorkerSpec& spec, const std::string& name,

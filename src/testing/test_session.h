@@ -25,6 +25,7 @@ struct PytestSetup {
   bool has_reporter = false;  // Whether a plugin reports on the whole run.
   Strings import_path = {};
   Json identity = Json::object();  // For a shard: digests of the options and the packages.
+  Strings options = {};            // Its arguments, without those that name tests.
 };
 
 // What all the pools of a run share.
@@ -43,6 +44,7 @@ struct TestSession {
   bool keeps_jax_on_cpu = false;
   std::string hash_seed = {};   // Empty if the user has set one.
   fs::path compile_cache = {};  // Empty for none.
+  Strings debugger = {};        // A command that runs the tests' Python under a debugger.
   // Called once, when pytest has accepted its arguments and before any test.
   std::function<void()> before_tests = {};
 

@@ -9,6 +9,7 @@
 
 #include "host/memory.h"
 #include "process/subreaper.h"
+#include "testing/crash_report.h"
 
 namespace jaxstack {
 namespace {
@@ -96,7 +97,7 @@ TestResult Worker::describe_end() const {
   TestResult result = {.id = "",
                        .outcome = "crashed",
                        .message = "Python did not survive: " + describe_status(status_),
-                       .details = trim(text_from(log_, log_offset_))};
+                       .details = readable_crash(text_from(log_, log_offset_))};
   if (status_ == 128 + SIGKILL && memory_kills() > memory_kills_)
     result.message = "the kernel killed Python for lack of memory";
   for (const File& capture : captures_) result.output += text_from(capture, 0);

@@ -5,6 +5,28 @@
 #include "testing/worker_pool.h"
 
 namespace jaxstack {
+namespace {
+
+// Runs that test alone, on the worker's device.
+std::string command_that_repeats(const TestSession& session, const PytestSetup& setup,
+                                 const WorkerSpec& worker, const CollectedTest& test) {
+  const std::size_t name = std::min(test.id.find("::"), test.id.size());
+  const auto known = session.collected.paths.find(test.file);
+  const fs::path file = known != session.collected.paths.end()
+                            ? fs::path(known->second)
+                            : setup.root / test.id.substr(0, name);
+  Command command = {session.debugger,
+                     session.python.cwd == fs::current_path() ? fs::path() : session.python.cwd};
+  for (const auto& [variable, value] : worker.env) {
+    if (!value.empty()) command.env[variable] = value;
+  }
+  append(command.argv, {"-m", "pytest"});
+  append(command.argv, setup.options);
+  command.argv.push_back(relative_inside(file, session.python.cwd) + test.id.substr(name));
+  return command.display();
+}
+
+}  // namespace
 
 void WorkerPool::record_next_test(std::size_t index, TestResult result) {
   Slot& slot = slots_[index];
@@ -57,9 +79,9 @@ void WorkerPool::handle_ready(Slot& slot, const Json& event) {
   }
   if (!session_.setup) {
     const auto path = [&](const char* key) { return fs::path(event.at(key).get<std::string>()); };
-    session_.setup = {path("root"),        event.at("maxfail"),      path("junit"),
-                      path("last_failed"), event.at("has_reporter"), event.at("import_path"),
-                      event.at("identity")};
+    session_.setup = {path("root"),         event.at("maxfail"),      path("junit"),
+                      path("last_failed"),  event.at("has_reporter"), event.at("import_path"),
+                      event.at("identity"), event.at("options")};
     session_.before_tests();
   }
   const auto [positions, is_new] = positions_.try_emplace(event.at("digest"));
@@ -235,6 +257,11 @@ void WorkerPool::handle_end(std::size_t index) {
   if (slot.phase == Phase::collecting) {
     handle_failed_collection(slot, end);
   } else if (slot.phase == Phase::testing && !slot.tests.empty()) {
+    if (end.outcome == "crashed" && session_.setup) {
+      end.details = trim(end.details + "\n\nTo repeat it under a debugger:\n  " +
+                         command_that_repeats(session_, *session_.setup, slot.spec,
+                                              suite_.test(slot.tests.front())));
+    }
     record_next_test(index, end);
   } else if (slot.phase == Phase::finishing || slot.phase == Phase::exiting) {
     handle_end_of_session(slot, end);
