@@ -3,7 +3,6 @@
 #include <set>
 
 #include "doctor/checks.h"
-#include "doctor/plugin_facts.h"
 #include "util/shell.h"
 #include "wheel/policy.h"
 
@@ -124,18 +123,17 @@ Finding explain_missing(const Inventory& inventory, LoadSimulation& simulation,
               {fmt::format("{}, and is the soname of {}", demand.describe(), other->string())},
               "make the links: ldconfig -n " + shell_quote(other->parent_path().string())};
     }
-    const std::unique_ptr<PluginFacts> facts =
-        vendor == "ROCm" ? rocm_plugin_facts(inventory) : nullptr;
-    const std::string built_for = facts ? facts->built_for_rocm() : "";
-    return {
-        Severity::fault,
-        "library-soname",
-        "another major version is installed in place of these",
-        {fmt::format("{}, but there is {}", demand.describe(), other->string())},
-        fmt::format(
-            "install the {} that the plugin was built for, or a plugin built for this one; a link "
-            "from one name to the other mixes two ABIs",
-            vendor.empty() ? "version" : trim(vendor + " " + built_for))};
+    const std::string cure =
+        vendor == "ROCm" && rocm
+            ? cure_for_missing_rocm(inventory, rocm)
+            : fmt::format(
+                  "install the {} that the plugin was built for, or a plugin built for this one",
+                  vendor.empty() ? "version" : vendor);
+    return {Severity::fault,
+            "library-soname",
+            "another major version is installed in place of these",
+            {fmt::format("{}, but there is {}", demand.describe(), other->string())},
+            cure + "; a link from one name to the other may load, but mixes two ABIs"};
   }
   Finding finding = {Severity::fault,
                      "library-missing",

@@ -12,6 +12,18 @@ namespace {
 
 constexpr const char* kAmdInContainer = "in a container, pass --device=/dev/kfd --device=/dev/dri";
 
+// Joining the device's group helps only if that group may use it, and the user is not in it yet.
+std::string cure_for_permission(const struct stat& device) {
+  if (device.st_gid == 0 || (device.st_mode & 0060) != 0060)
+    return "give it to the group `render` with mode 660, by a udev rule, and join that group";
+  if (group_member(device.st_gid) != 0 || getegid() == device.st_gid)
+    return "this user is in its group, so something else withholds it; in a batch job, ask for a "
+           "GPU";
+  return fmt::format(
+      "run `sudo usermod -aG {0} $USER` and log in again; in a container, pass --group-add {0}",
+      device.st_gid);
+}
+
 // False, with a finding, if this user may not open the device.
 bool check_access(const fs::path& device, Findings& findings) {
   struct stat info {};
@@ -29,9 +41,7 @@ bool check_access(const fs::path& device, Findings& findings) {
                       fmt::format("this user may not open {}", device.string()),
                       {fmt::format("it has mode {:o} and group {}, and this is user {}",
                                    info.st_mode & 0777, info.st_gid, getuid())},
-                      fmt::format("run `sudo usermod -aG {0} $USER` and log in again; in a "
-                                  "container, pass --group-add {0}",
-                                  info.st_gid)});
+                      cure_for_permission(info)});
   return false;
 }
 

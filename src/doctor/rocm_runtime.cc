@@ -160,7 +160,8 @@ std::optional<RocmInstall> check_rocm(const Inventory& inventory, const fs::path
                           plugin.generation == fitting
                               ? cure_for_missing_rocm(inventory, rocm)
                               : fmt::format("install ROCm {}, or replace the plugin with "
-                                            "jax-rocm{}-pjrt and jax-rocm{}-plugin",
+                                            "jax-rocm{}-pjrt and jax-rocm{}-plugin"
+                                            " in a release that is built for it",
                                             wanted, fitting, fitting)});
       continue;
     }
@@ -182,12 +183,15 @@ std::string cure_for_missing_rocm(const Inventory& inventory,
         built_for.empty() ? "the ROCm that the plugin is named after"
                           : "ROCm " + built_for + ", which the plugin was built for");
   }
-  if (!built_for.empty() &&
-      (is_older_rocm(rocm->version, built_for) || is_older_rocm(built_for, rocm->version))) {
-    return fmt::format(
-        "install ROCm {}, which the plugin was built for, or another plugin, built for ROCm {}",
-        built_for, rocm->version);
-  }
+  std::string other = fmt::format(
+      "install ROCm {}, which the plugin was built for, or another plugin, built for ROCm {}",
+      built_for, rocm->version);
+  if (is_older_rocm(rocm->version, built_for) ||
+      (!built_for.empty() && rocm_namespace(built_for) != rocm_namespace(rocm->version)))
+    return other;
+  if (!built_for.empty() && is_older_rocm(built_for, rocm->version))
+    return fmt::format("add the packages of {} that have them; if it has none, {}",
+                       rocm->describe(), other);
   return fmt::format(
       "{} lacks them. Add its packages that have them; if it has none, install another plugin, "
       "built for this ROCm",

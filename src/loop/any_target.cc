@@ -112,14 +112,14 @@ class TargetCall {
             ? labels_.locate(operand)
             : std::nullopt;
     if (!file) return {labels_.pattern(operand)};
-    // Until a first build has set the workspace up, Bazel could not answer.
-    if (runner_.dry_run() && spec_.bazel.output_base.empty()) {
+    BazelCommand query = query_command(runner_, workspace_, spec_);
+    // Bazel cannot answer without the file of the query's options, which a dry run does not write.
+    if (runner_.dry_run() && query.startup_options == spec_.bazel.startup_options) {
       runner_.skips(
           fmt::format("ask Bazel for the tests of {}, which take the place of TESTS", operand));
       return {"TESTS"};
     }
-    Strings tests = tests_of_file(runner_, query_command(runner_, workspace_, spec_), *file,
-                                  workspace_.settings.backend);
+    Strings tests = tests_of_file(runner_, std::move(query), *file, workspace_.settings.backend);
     if (request_.verb == "run" && tests.size() > 1) {
       throw usage_error(
           fmt::format("{} tests depend on {}: {}", tests.size(), operand, summarize(tests, 10)),

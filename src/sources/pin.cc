@@ -78,7 +78,8 @@ void read_patch_list(const Listing& listing, const fs::path& bazel_workspace,
   pin.uses_gnu_patch = listing.uses_gnu_patch();
   pin.has_patch_commands = listing.has_patch_commands();
   try {
-    for (const std::string& label : listing.patch_labels())
+    pin.patch_labels = listing.patch_labels();
+    for (const std::string& label : pin.patch_labels)
       pin.patches.push_back(file_of_label(label, bazel_workspace, package));
   } catch (const Error& error) {
     pin.unreadable_patches = error.what();

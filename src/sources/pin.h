@@ -27,6 +27,7 @@ struct Pin {
   bool has_patch_commands = false;
   std::string unreadable_patches = {};  // Why `patches` is not known; empty if it is.
   PinFetch fetch = {};
+  Strings patch_labels = {};  // One for each of `patches`.
 
   // The lines of a hunk's context that may differ.
   std::size_t fuzz() const { return uses_gnu_patch ? 2 : 0; }

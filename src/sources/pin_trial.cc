@@ -140,11 +140,22 @@ class PinFetcher {
   ScratchFolder scratch_;
 };
 
+// Bazel finds a patch by its label, and so only in a package.
+void check_patch_packages(const Workspace& workspace, const Pin& pin, PinTrial& trial) {
+  for (const std::string& label : pin.patch_labels) {
+    if (!label.starts_with("//") || !contains(label, ":")) continue;
+    const fs::path folder = workspace.bazel_workspace() / label.substr(2, label.find(':') - 2);
+    if (fs::exists(folder / "BUILD") || fs::exists(folder / "BUILD.bazel")) continue;
+    trial.obstacles.push_back(
+        {"patch", label + " is in no package",
+         "add an empty " + relative_inside(folder / "BUILD.bazel", workspace.root)});
+  }
+}
+
 // A checkout may have a patch in its history, or do without it. Bazel applies each all the same.
 void try_patches(const std::vector<ListedPatch>& patches, const Pin& pin, FileTree tree,
                  const std::string& list, PinTrial& trial) {
   for (const ListedPatch& listed : patches) {
-    if (listed.state == PatchState::conflicting) continue;
     Application result = apply_patch(listed.patch, tree, pin.fuzz());
     if (result.tree) {
       tree = std::move(*result.tree);
@@ -171,7 +182,13 @@ PinTrial try_pin(const Runner& runner, const Workspace& workspace, const SourceR
   Json key = {pin->commit, pin->url, read_file(pin->file), read_file(pin->patch_list)};
   std::vector<ListedPatch> patches;
   Strings paths;
-  for (const fs::path& file : pin->patches) {
+  for (std::size_t i = 0; i < pin->patches.size(); ++i) {
+    const fs::path& file = pin->patches[i];
+    if (!fs::is_regular_file(file) &&
+        matches_any({"@*", "!@//*", "!@@//*"}, pin->patch_labels[i])) {
+      trial.untried = pin->patch_labels[i] + " is in another repository";
+      continue;
+    }
     if (!fs::is_regular_file(file)) {
       trial.obstacles.push_back({"patch", relative_inside(file, workspace.root) + " does not exist",
                                  "add that file, or take it off the list in " + list});
@@ -192,8 +209,10 @@ PinTrial try_pin(const Runner& runner, const Workspace& workspace, const SourceR
     trial.untried = "a dry run downloads nothing";
     runner.perform("fetch the pin of " + source.name + ", and try its patches", [&] {
       trial.untried.clear();
-      if (auto tree = PinFetcher(runner, workspace, source, *pin, trial).read(paths))
-        try_patches(patches, *pin, std::move(*tree), list, trial);
+      std::optional<FileTree> tree = PinFetcher(runner, workspace, source, *pin, trial).read(paths);
+      if (!tree) return;
+      check_patch_packages(workspace, *pin, trial);
+      try_patches(patches, *pin, std::move(*tree), list, trial);
     });
     return trial.obstacles.empty() && trial.untried.empty();
   };

@@ -29,6 +29,18 @@ std::string text_at(const Json& event, const char* pointer) {
                                                               : "";
 }
 
+std::string without_escapes(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\x1b') {
+      at = std::min(text.find_first_of("mKAJ", at), text.size());
+    } else if (text[at] != '\r') {
+      plain += text[at];
+    }
+  }
+  return plain;
+}
+
 FailureEvents read_failure_events(std::string_view lines) {
   FailureEvents found;
   while (!lines.empty()) {
@@ -41,7 +53,7 @@ FailureEvents read_failure_events(std::string_view lines) {
     if (const std::string label = text_at(event, "/id/unconfiguredLabel/label");
         found.fetch_error.empty() && label.starts_with(kExternal)) {
       found.repository = label.substr(kExternal.size());
-      found.fetch_error = text_at(event, "/aborted/description");
+      found.fetch_error = without_escapes(text_at(event, "/aborted/description"));
     }
     if (found.action.is_null() && event.contains("/action/failureDetail"_json_pointer))
       found.action = event.at("action");
@@ -49,18 +61,6 @@ FailureEvents read_failure_events(std::string_view lines) {
       found.detail = event.at("finished").at("failureDetail");
   }
   return found;
-}
-
-std::string without_escapes(std::string_view text) {
-  std::string plain;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '\x1b') {
-      at = std::min(text.find_first_of("mKAJ", at), text.size());
-    } else if (text[at] != '\r') {
-      plain += text[at];
-    }
-  }
-  return plain;
 }
 
 // Warnings come before it, and may tell of a mirror that failed before another worked.
@@ -122,8 +122,9 @@ void read_fetch(const FailureEvents& found, BuildFailure& failure) {
                        : replace_all(found.fetch_error, "\n", " ");
   if (failure.reason.empty()) failure.reason = failure.line_with({"ERROR: "});
   // A rule may run `patch` itself, whose words then follow on lines of their own.
-  const std::string patch = failure.line_with(
-      {"Error applying patch", "Cannot find patch file", "Hunk #", "patch does not apply"});
+  const std::string patch =
+      failure.line_with({"Error applying patch", "Cannot find patch file", "Hunk #",
+                         ".patch: BUILD file not found", "patch does not apply"});
   failure.kind = contains(failure.reason, "Checksum was") ? FailureKind::checksum
                  : patch.empty()                          ? FailureKind::fetch
                                                           : FailureKind::patch;

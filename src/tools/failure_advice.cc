@@ -1,5 +1,6 @@
 #include "tools/failure_advice.h"
 
+#include <fstream>
 #include <regex>
 
 #include "util/json.h"
@@ -85,6 +86,8 @@ Error explain_checksum(const BuildFailure& failure, const FailureSetting& settin
 Error explain_patch(const BuildFailure& failure, const FailureSetting& setting) {
   const std::string what =
       with_reason("a carried patch does not apply to " + plain_repository_name(failure), failure);
+  if (contains(failure.reason, "BUILD file not found"))
+    return Error(what, "add an empty BUILD.bazel to the folder that the patch's label names");
   if (!setting.source || setting.source->pin_file.empty()) {
     return Error(what,
                  "rework the patch for the version that is fetched, or take it off its rule's "
@@ -96,6 +99,27 @@ Error explain_patch(const BuildFailure& failure, const FailureSetting& setting) 
                                  setting.source->pin_file, setting.source->name));
 }
 
+// The kernel says "No such file" of a program that is there, if its interpreter is not.
+std::string cure_for_absent_program(const BuildFailure& failure, const FailureSetting& setting) {
+  const std::string line = failure.line_with({"execvp("});
+  const std::string name = first_group(line, R"(execvp\(([^,]+),)");
+  if (!contains(name, "/") || !contains(line, "No such file")) return "";
+  const fs::path program =
+      (name.starts_with("external/") ? setting.output_base : setting.workspace) / name;
+  std::ifstream file(program);
+  if (!file)
+    return fmt::format(
+        "{} is gone; if the compiler has moved, name it with `compiler.clang`, or run `bazel clean "
+        "--expunge`",
+        name);
+  std::string start(200, '\0');
+  file.read(start.data(), std::ssize(start));
+  if (!start.starts_with("#!"))
+    return name + " is there, but this system lacks the loader that it asks for";
+  return fmt::format("{} is there, but its interpreter is not; install {}", name,
+                     split(start.substr(2), " \t\n").at(0));
+}
+
 // Some repositories download nothing, and only look at this machine.
 std::string cure_for_configuration(const BuildFailure& failure) {
   const std::string name = plain_repository_name(failure);
@@ -104,7 +128,7 @@ std::string cure_for_configuration(const BuildFailure& failure) {
            "ROCm";
   if (matches_any({"*cuda*", "*cudnn*", "*nccl*"}, name))
     return "`cuda.version`, `cuda.capabilities` and `compiler.clang` say what it looks for";
-  if (name.starts_with("local_config_cc"))
+  if (matches_any({"local_config_cc*", "local_compiler"}, name))
     return "install a C++ compiler, or name one with `jaxstack config --set compiler.clang=PATH`";
   if (matches_any({"*python*", "pypi*"}, name)) {
     return "it sets up the build's Python and its packages, so `python.executable` must be a "
@@ -144,8 +168,9 @@ Error explain_fetch(const BuildFailure& failure, const FailureSetting& setting) 
         fmt::format("correct the URL or the commit in {}; a commit must have been pushed", where);
   const std::string name = plain_repository_name(failure);
   if (!cure.empty()) return Error(with_reason("Bazel cannot fetch " + name, failure), cure);
+  cure = cure_for_absent_program(alone, setting);
   return Error(with_reason("Bazel cannot set up the repository " + name, failure),
-               cure_for_configuration(failure));
+               cure.empty() ? cure_for_configuration(failure) : cure);
 }
 
 Error explain_analysis(const BuildFailure& failure, const FailureSetting& setting) {
@@ -158,7 +183,13 @@ Error explain_analysis(const BuildFailure& failure, const FailureSetting& settin
   if (cure.empty()) {
     const auto file = editable_place(failure.file, setting);
     const std::string shown = file ? relative_inside(*file, fs::current_path()) : "";
-    cure = file ? "correct " + shown : "correct the label or the BUILD file that it names";
+    const bool is_fetched =
+        !file && !setting.output_base.empty() && lies_in(failure.file, setting.output_base);
+    cure = file         ? "correct " + shown
+           : is_fetched ? "that file is a dependency's, so the dependency does not fit this Bazel "
+                          "or the others' versions. Use the Bazel of .bazelversion, and the pins "
+                          "that the stack came with"
+                        : "correct the label or the BUILD file that it names";
     if (!setting.checkouts.empty())
       cure += ". After a pull, a checkout may not fit the others; `jaxstack status` says so";
   }
@@ -166,7 +197,8 @@ Error explain_analysis(const BuildFailure& failure, const FailureSetting& settin
 }
 
 // For what is wrong with the tools, whoever's file they were given.
-std::string cure_for_tools(const BuildFailure& failure) {
+std::string cure_for_tools(const BuildFailure& failure, const FailureSetting& setting) {
+  if (std::string cure = cure_for_absent_program(failure, setting); !cure.empty()) return cure;
   return cure_by_phrase(
       failure,
       {{{"internal compiler error", "PLEASE submit a bug report"},
@@ -200,7 +232,7 @@ std::string cure_for_tools(const BuildFailure& failure) {
        {{"error: unrecognized command", "error: unknown argument", "error: unsupported option",
          "error: unknown warning option", "error: unknown target CPU", "error: bad value"},
         "this compiler does not know that flag. If it is yours, take it out of `bazel.options`; "
-        "otherwise name a newer Clang with `compiler.clang`"}});
+        "otherwise name a Clang, or a newer one, with `compiler.clang`"}});
 }
 
 // The header that declares a name which older C++ libraries brought along with others.
@@ -228,7 +260,9 @@ std::string cure_for_dependency(const BuildFailure& failure) {
       first_group(failure.reason, R"(\[(?:-Werror[=,])?(?:-W)?([a-z][\w+-]+)=?\]$)");
   const std::string header = extension == ".c" ? "" : forgotten_header(failure.reason);
   if (header.empty() && warning.empty())
-    return "the usual cause is another compiler than upstream's; name one with `compiler.clang`";
+    return "jaxstack does not know why. Look for what differs from upstream's build: the compiler "
+           "(`compiler.clang`), your flags, or another copy of its headers, as in "
+           "/usr/local/include or CPATH";
   const std::string option =
       fmt::format("per_file_copt=external/{}/.*{}@{}", replace_all(failure.repository, "+", "."),
                   header.empty() || extension.empty() ? "" : "[.]" + extension.substr(1),
@@ -246,7 +280,7 @@ Error explain_compile(const BuildFailure& failure, const FailureSetting& setting
                          : fmt::format("{} failed in {}, a dependency that Bazel fetches",
                                        failure.step, plain_repository_name(failure)),
                   failure);
-  std::string cure = cure_for_tools(failure);
+  std::string cure = cure_for_tools(failure, setting);
   if (cure.empty() &&
       !first_group(
            failure.reason,
@@ -274,8 +308,8 @@ Error explain_compile(const BuildFailure& failure, const FailureSetting& setting
                           : "mend what the compiler reports above, then run the command again");
 }
 
-Error explain_link(const BuildFailure& failure) {
-  std::string cure = cure_for_tools(failure);
+Error explain_link(const BuildFailure& failure, const FailureSetting& setting) {
+  std::string cure = cure_for_tools(failure, setting);
   if (cure.empty()) {
     cure = cure_by_phrase(
         failure,
@@ -320,7 +354,8 @@ Error explain_kind(const BuildFailure& failure, const FailureSetting& setting) {
       return Error("Bazel was interrupted", "", Exit::interrupted);
     case Kind::command_line:
       return usage_error(with_reason("Bazel refused its command line", failure),
-                         "`jaxstack config` shows where each option is set");
+                         "correct that option, or take it out. `jaxstack config` shows where "
+                         "jaxstack's are set; any other is in an rc file");
     case Kind::full_disk:
       return explain_full_disk(failure, setting);
     case Kind::java_heap:
@@ -353,9 +388,9 @@ Error explain_kind(const BuildFailure& failure, const FailureSetting& setting) {
     case Kind::compile:
       return explain_compile(failure, setting);
     case Kind::link:
-      return explain_link(failure);
+      return explain_link(failure, setting);
     case Kind::action: {
-      const std::string cure = cure_for_tools(failure);
+      const std::string cure = cure_for_tools(failure, setting);
       return Error(
           with_reason(failure.step + " failed", failure),
           cure.empty() ? "jaxstack knows no cure for this one; its output is above" : cure);

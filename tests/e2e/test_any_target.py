@@ -125,6 +125,10 @@ def test_going_back_and_forth_compiles_nothing_and_keeps_the_analysis(jax):
 
 def test_a_source_file_means_the_tests_that_depend_on_it_directly(jax):
     direct = ["xla/service:compiler_test", "xla/tests:direct_test"]
+    for file in jax.path.glob(".jaxstack/query-*.bazelrc"):
+        file.unlink()
+    planned = jax("bazel", "build", "--dry-run", "xla/xla/service/compiler.cc").stdout
+    assert "ask Bazel for the tests of" in planned
     assert passed(jax("bazel", "test", "xla/xla/service/compiler.cc")) == direct
     log = jax("bazel", "test", "--test_output", "errors", "client.cc", cwd=jax.service / "../pjrt")
     assert passed(log) == ["xla/tests:indirect_test"]

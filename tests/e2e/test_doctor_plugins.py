@@ -90,6 +90,8 @@ def test_the_cure_is_never_the_rocm_that_is_installed(site, tmp_path):
     found = site.findings(ROCM_PATH=rocm(tmp_path / "rocm", "7.14.1"))
     assert list(found) == ["library-missing"]
     assert "install ROCm" not in found["library-missing"]["cure"]
+    library(tmp_path / "rocm/lib/librocm_sysdeps_drm.so.3")
+    assert site.findings(ROCM_PATH=root)["library-soname"]["cure"].startswith("ROCm 7.14.1 in ")
 
 
 def test_the_published_plugin_needs_no_linker_and_no_bitcode(site, tmp_path):

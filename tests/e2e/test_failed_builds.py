@@ -139,6 +139,15 @@ def test_a_dependency_that_does_not_compile_is_told_from_the_users_file(pinned, 
         assert option.endswith("@-Wno-error=switch-bool")
 
 
+def test_a_patch_outside_any_package_is_found_before_and_explained_after(pinned):
+    pinned.pin(patches=[PATCH.format(SOURCE)])
+    (pinned.path / "loose").mkdir(exist_ok=True)
+    (pinned.path / "0.patch").rename(pinned.path / "loose/0.patch")
+    replace(pinned.path / "MODULE.bazel", "//:0.patch", "//loose:0.patch")
+    assert "in no package" in pinned.obstacles()["patch"]
+    assert "empty BUILD.bazel" in pinned.failure()[1]
+
+
 def test_the_users_own_mistakes_are_told_apart(pinned):
     append(pinned.path / "source.c", 'char* x = "No space left on device" +;\n')
     error, hint = pinned.failure()

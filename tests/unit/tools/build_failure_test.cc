@@ -61,12 +61,31 @@ TEST(BuildFailure, ACureReachesOnlyTheFilesThatNeedIt) {
             ".*@-Wno-error=unused-variable "},
            {"external/llvm+/a.h:1:1: error: big [-Werror=array-bounds=]",
             ".*@-Wno-error=array-bounds "},
-           {"external/llvm+/a.h:1:1: error: bad [-fpermissive]", "another compiler"},
+           {"external/llvm+/a.h:1:1: error: bad [-fpermissive]", "does not know why"},
            {"external/llvm+/a.h:1:1: error: 'a' was not declared; did you mean 'int8_t'?",
-            "another compiler"},
+            "does not know why"},
            {"external/llvm+/a.h:1:10: fatal error: 'cstddef' file not found", "libstdc++-N-dev"},
            {"gcc: error: unrecognized command-line option '-mavxvnni'", "not know that flag"}})
     EXPECT_THAT(cure_of_compile(output), testing::HasSubstr(cure)) << output;
+}
+
+TEST(BuildFailure, AProgramThatIsThereLacksItsInterpreter) {
+  const TempFolder top;
+  const std::string said = fmt::format(R"x(a.cc:80: "execvp({}, ...)": No such file or directory)x",
+                                       (top / "cc").string());
+  EXPECT_THAT(cure_of_compile(said), testing::HasSubstr("is gone"));
+  write_file(top / "cc", "#!/absent/python -u\n");
+  EXPECT_THAT(cure_of_compile(said), testing::EndsWith("install /absent/python"));
+}
+
+TEST(BuildFailure, NobodyIsToldToEditADependencysBuildFile) {
+  const BuildFailure failure =
+      BuildFailure::read({1, false,
+                          "ERROR: /b/external/a+/BUILD:1:1: no such attribute 'x'\nERROR: Analysis "
+                          "of target '//:a' failed\n"},
+                         "");
+  EXPECT_THAT(explain_failure(failure, {"/w", "/b"}).hint(),
+              testing::HasSubstr("not fit this Bazel"));
 }
 
 TEST(BuildFailure, AnyDamageToTheEventsStillGivesAnError) {
