@@ -160,6 +160,7 @@ std::vector<fs::path> with_installed(const Invocation& call, std::vector<fs::pat
   std::optional<Inventory> inventory;
   for (fs::path& file : files) {
     if (!file.has_filename()) file = file.parent_path();
+    if (file.extension() == ".whl" && !fs::exists(file)) throw file_error("read", file, ENOENT);
     if (fs::is_regular_file(file) || matches_any({"*/*", "*.whl", "*.dist-info"}, file)) continue;
     if (!inventory) inventory = Inventory::of(python_to_audit(call));
     const auto found = inventory->distributions.find(normalize_name(file.string()));

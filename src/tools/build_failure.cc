@@ -89,7 +89,7 @@ std::string readable_reason(const std::string& line) {
 }
 
 // The first complaint of the program that failed, and the file that it names.
-void read_action(const Json& action, BuildFailure& failure) {
+void read_failed_action(const Json& action, BuildFailure& failure) {
   const std::string label = text_at(action, "/label");
   if (label.starts_with('@'))
     failure.repository = replace_all(text_between(label, "@", "//"), "@", "");
@@ -148,7 +148,7 @@ void read_stage(const FailureEvents& found, BuildFailure& failure) {
   const bool in_analysis = std::any_of(parts.begin(), parts.end(), [&](const std::string& part) {
     return found.detail.contains(part);
   });
-  if (!found.action.is_null()) return read_action(found.action, failure);
+  if (!found.action.is_null()) return read_failed_action(found.action, failure);
   if (!found.fetch_error.empty() ||
       !failure.line_with({"during the fetch of repository", "accessing registry"}).empty())
     return read_fetch(found, failure);

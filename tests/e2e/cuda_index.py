@@ -1,5 +1,7 @@
 """A folder of wheels shaped like JAX's and NVIDIA's, whose `import jax` fails as the real one does."""
 
+import sysconfig
+
 from binaries import library, wheel
 
 JAX = """
@@ -85,7 +87,7 @@ class Index:
         folder = f"jax_cuda{cuda}_plugin"
         files = {
             f"{folder}/version.py": f"_version = '{version}'",
-            f"{folder}/_solver.so": self.library("_solver.so"),
+            f"{folder}/_solver.so": self.module("_solver"),
         }
         nvcc = "nvidia-cuda-nvcc-cu12>=12.6" if cuda == 12 else "nvidia-cuda-nvcc>=13"
         wheels = [f"nvidia-cudnn-cu{cuda}>=9.8", f"nvidia-cuda-runtime-cu{cuda}", nvcc]
@@ -95,6 +97,14 @@ class Index:
     def library(self, name):
         path = self.built / name
         return path if path.exists() else library(path)
+
+    def module(self, name):
+        """One that Python can import, as `doctor` does when it starts JAX."""
+        path = self.built / f"{name}.so"
+        source = f'#include <Python.h>\nstatic PyModuleDef d = {{PyModuleDef_HEAD_INIT, "{name}"}};'
+        source += f"PyObject* PyInit_{name}() {{ return PyModule_Create(&d); }}"
+        flags = ("-std=gnu11", "-I", sysconfig.get_path("include"))
+        return path if path.exists() else library(path, source, *flags)
 
     def jit_link(self, folder, *functions):
         folder.mkdir(parents=True, exist_ok=True)
