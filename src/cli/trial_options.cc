@@ -7,6 +7,7 @@
 #include "util/hash.h"
 #include "util/secrets.h"
 #include "util/timings.h"
+#include "wheel/version.h"
 
 namespace jaxstack {
 

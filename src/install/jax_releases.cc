@@ -61,14 +61,6 @@ std::string requirements_without_jax(const fs::path& file, int depth) {
   return kept;
 }
 
-std::string release_named(const std::string& text) {
-  std::string version = lower(trim(text));
-  for (const std::string_view prefix : {"jax==", "jax-", "v"}) {
-    if (version.starts_with(prefix)) version.erase(0, prefix.size());
-  }
-  return contains(version, ".") && Version::parse(version) ? version : "";
-}
-
 JaxReleases::JaxReleases(const Runner& runner)
     : runner_(runner),
       uv_(runner.variables().get("JAXSTACK_PYTHON_INSTALLER") == "pip"

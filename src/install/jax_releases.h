@@ -12,9 +12,6 @@ struct JaxRelease {
   Strings requirement_files = {};
 };
 
-// The version that a user typed, without a `v` or `jax==` before it; "" if it is none.
-std::string release_named(const std::string& text);
-
 // A project's list usually pins its own JAX, which is left out. The lists that it includes are read
 // into it.
 std::string requirements_without_jax(const fs::path& file, int depth = 0);

@@ -31,6 +31,21 @@ struct TargetCompile {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ActionCommand, arguments, env)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TargetCompile, target, command)
 
+// What Bazel has said under one set of options and BUILD files.
+struct KnownCommands {
+  std::string key;
+  std::map<std::string, std::vector<TargetCompile>> compiles;  // By the source's real path.
+  std::map<std::string, bool> in_wheel;                        // By the wheel's target and source.
+  Strings protoc_options;
+  // The targets whose headers are on disk, for as long as nobody calls Bazel again.
+  std::set<std::string> prepared;
+  std::string last_call;
+  std::string execution_root;
+  Strings inherited_variables;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownCommands, key, compiles, in_wheel, protoc_options, prepared,
+                                   last_call, execution_root, inherited_variables)
+
 namespace {
 
 // What `aquery` says about some sources.
@@ -173,21 +188,6 @@ CompileAnswer query_wheels_compiles(const Runner& runner, const Workspace& works
 
 constexpr int kKnownCommandsVersion = 1;
 constexpr const char* kPrerequisites = "--output_groups=compilation_prerequisites_INTERNAL_";
-
-// What Bazel has said under one set of options and BUILD files.
-struct KnownCommands {
-  std::string key;
-  std::map<std::string, std::vector<TargetCompile>> compiles;  // By the source's real path.
-  std::map<std::string, bool> in_wheel;                        // By the wheel's target and source.
-  Strings protoc_options;
-  // The targets whose headers are on disk, for as long as nobody calls Bazel again.
-  std::set<std::string> prepared;
-  std::string last_call;
-  std::string execution_root;
-  Strings inherited_variables;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KnownCommands, key, compiles, in_wheel, protoc_options, prepared,
-                                   last_call, execution_root, inherited_variables)
 
 // The commit and the files that Bazel itself reads. A new commit of C++ alone leaves them alike.
 Json state_of_build_files(const Runner& runner, const AnswerCache& cache,

@@ -76,13 +76,8 @@ Configuration prebuilt_configuration(const Workspace& workspace, const Python& p
 }
 
 std::string release_version(const std::string& typed) {
-  const std::string folded = lower(trim(typed));
-  // Also the name of its tag or branch.
-  std::string version =
-      matches_any({"v[0-9]*", "*-v[0-9]*"}, folded) && version_numbers(folded).empty()
-          ? folded.substr(folded.find_first_of("0123456789"))
-          : folded;
-  if (version_numbers(version).empty() || !Version::parse(version))
+  std::string version = release_named(typed);
+  if (version.empty())
     throw usage_error(fmt::format("--prebuilt cannot be `{}`", typed),
                       "give a version, such as 0.11.0 or 0.11.1.dev20260801");
   return version;

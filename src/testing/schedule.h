@@ -7,9 +7,15 @@
 
 namespace jaxstack {
 
-// Decides which worker runs what. Groups go out longest first and run in their own order. A test
-// that is long in itself goes out alone, and a worker with nothing left takes the end of another's
-// group.
+// Decides which worker runs what.
+//
+// Groups go out longest first, so that the short ones fill the gaps at the end, and each runs in
+// its own order, so that its fixtures are set up once. A test that is long in itself goes out
+// alone. Times are only estimates, so a worker with nothing left takes the end of the longest
+// batch that another holds.
+//
+// Each test is in exactly one place: the queue, one worker's batch, or a step that has gone out.
+// It only ever moves between them, so wrong estimates cost time, and never lose or repeat a test.
 class Schedule {
  public:
   struct Test {

@@ -130,4 +130,12 @@ bool can_be_satisfied(const std::string& specifiers) {
   });
 }
 
+std::string release_named(const std::string& text) {
+  std::string version = lower(trim(text));
+  for (const std::string_view prefix : {"rocm-", "jaxlib", "jax", "==", "-", "v"}) {
+    if (version.starts_with(prefix)) version.erase(0, prefix.size());
+  }
+  return contains(version, ".") && Version::parse(version) ? version : "";
+}
+
 }  // namespace jaxstack

@@ -44,4 +44,8 @@ class Version {
 // Whether some version meets all these specifiers.
 bool can_be_satisfied(const std::string& specifiers);
 
+// The version in what a user typed for a release, such as `jax==0.11.0` or the tag
+// `rocm-jax-v0.11.0`; "" if it is none.
+std::string release_named(const std::string& text);
+
 }  // namespace jaxstack

@@ -97,7 +97,6 @@ def check(result, source, number):
     assert sum(step["runs"] for step in result["steps"]) <= math.log2(200) + 5
 
 
-@pytest.mark.slow
 def test_a_fault_in_the_second_source_is_found_and_nothing_is_touched(history):
     demo, mathlib = history
     before = state_of(demo.path, mathlib)
@@ -109,7 +108,6 @@ def test_a_fault_in_the_second_source_is_found_and_nothing_is_touched(history):
     assert any("kernels: up to date" in log and "module: up to date" in log for log in logs)
 
 
-@pytest.mark.slow
 def test_an_interrupted_bisection_resumes_and_finds_a_python_fault(history):
     demo, _ = history
     shutil.rmtree(demo.path / ".jaxstack/bisect", ignore_errors=True)
@@ -136,7 +134,6 @@ def test_mistaken_ends_are_refused(history):
         )
 
 
-@pytest.mark.slow
 def test_patches_are_applied_at_each_step_and_a_conflict_is_skipped(meta):
     jax = meta.path / "jax"
     meta("save", "start", "--force")
@@ -184,7 +181,6 @@ def test_patches_are_applied_at_each_step_and_a_conflict_is_skipped(meta):
     assert "conflicts" in result["steps"][-1]["reason"]
 
 
-@pytest.mark.slow
 def test_a_moved_pin_is_followed_and_a_merge_is_entered(meta):
     xla, pin = meta.path / "xla", meta.path / "jax_rocm_plugin/third_party/xla/workspace.bzl"
     branch = meta.git("-C", xla, "branch", "--show-current")
@@ -212,7 +208,6 @@ def test_a_moved_pin_is_followed_and_a_merge_is_entered(meta):
     assert result["steps"][0]["commits"]["xla"] == old
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("has_checkout", [True, False])
 def test_the_search_goes_from_a_move_of_the_pin_into_xla(meta, has_checkout):
     xla, pin = meta.path / "xla", meta.path / "jax_rocm_plugin/third_party/xla/workspace.bzl"

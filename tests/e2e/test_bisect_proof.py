@@ -6,7 +6,7 @@ import pytest
 
 from mini import PROGRAM, Mini
 from stacks import commit_all
-from support import append, sh, slow
+from support import append, sh
 
 SOURCE_IS = PROGRAM.format(name="mini") + "assert library.source() == {}\n"
 
@@ -60,7 +60,6 @@ def test_an_untracked_script_imports_the_step_s_modules(mini):
     ]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["module", "isolated", "library", "environment"])
 def test_code_from_outside_the_step_stops_it(mini, kind):
     commit(mini, "Later")
@@ -98,7 +97,6 @@ def test_a_step_at_which_another_test_fails_is_skipped(mini):
     )
 
 
-@pytest.mark.slow
 def test_what_one_commit_s_wheel_required_is_gone_at_the_next_step(mini):
     packer = mini.path / "tools/pack_wheel.py"
     plain = packer.read_text()
@@ -114,7 +112,6 @@ def test_what_one_commit_s_wheel_required_is_gone_at_the_next_step(mini):
     assert result["changed_packages"]["iniconfig"]["bad"] is None
 
 
-@pytest.mark.slow
 def test_a_flaky_command_blames_nobody(mini, tmp_path):
     for number in range(4):
         commit(mini, f"Change {number}")
@@ -123,14 +120,7 @@ def test_a_flaky_command_blames_nobody(mini, tmp_path):
     assert (result["flaky"], result["culprit"], result["suspects"]) == (True, None, [])
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [
-        "Upstream 2",
-        slow("New on bad"),
-        slow("Lost fix"),
-    ],
-)
+@pytest.mark.parametrize("fault", ["Upstream 2", "New on bad", "Lost fix"])
 def test_two_release_branches_with_carried_commits(mini, fault):
     """Upstream alone never passes, and each branch has a version that conflicts with it."""
 

@@ -65,7 +65,6 @@ def test_a_fault_of_the_published_jaxlib_is_blamed_on_no_commit(two_releases):
     assert result["changed_packages"] == {"jaxlib": {"good": "0.8.0", "bad": "0.11.0"}}
 
 
-@pytest.mark.slow
 def test_a_commit_that_fails_on_either_jaxlib_is_blamed(two_releases):
     program = "from jax.version import _version; assert _version == '0.8.0'"
     result, _ = bisect(two_releases, "--", "python", "-c", program)
@@ -73,7 +72,6 @@ def test_a_commit_that_fails_on_either_jaxlib_is_blamed(two_releases):
     assert list(result["changed_packages"]) == ["jaxlib"]
 
 
-@pytest.mark.slow
 def test_jaxlib_is_built_or_held_on_request(two_releases):
     program = ["--", "python", "-c", f"assert {JAXLIB}.startswith('0.8.0')"]
     _, said = bisect(two_releases, "--with=jaxlib==0.8.0", *program, status=1)
@@ -98,7 +96,6 @@ def test_a_silent_step_that_cannot_import_jax_is_skipped(jax):
     assert "skip (jaxlib 0.11.0): it fails in another way" in said
 
 
-@pytest.mark.slow
 def test_a_reworded_fault_gives_a_range_until_it_is_matched(jax):
     commit(jax, "The fault", value="raise ValueError('bad shape')")
     commit(jax, "Reword", value="raise TypeError('bad shape')")
