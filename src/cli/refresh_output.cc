@@ -1,4 +1,5 @@
 #include "cli/refresh_output.h"
+
 #include "wheel/version.h"
 
 namespace jaxstack {
