@@ -39,6 +39,7 @@ std::uint64_t bytes_below(const fs::path& folder) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(misc-no-recursion): the depth is limited
 std::string requirements_without_jax(const fs::path& file, int depth) {
   if (depth > 16) throw usage_error(file.string() + " includes itself", "remove that `-r`");
   const std::string text = plain_text(read_file(file));
@@ -212,7 +213,7 @@ Strings JaxReleases::versions(const std::string& oldest, bool with_nightlies) co
     const ScratchFolder scratch;
     const Variables variables = index_variables();
     for (std::string below;; below = ",<=" + found.back() + ",!=" + found.back()) {
-      write_file(scratch.path() / "in.txt", "jax>=" + oldest + below);
+      write_file(scratch.path() / "in.txt", fmt::format("jax>={}{}", oldest, below));
       const Outcome newest =
           runner_.query({{*uv_, "pip", "compile", "--quiet", "--no-deps", "--no-header",
                           "--no-annotate", "--no-python-downloads", "--python-version=3.99",

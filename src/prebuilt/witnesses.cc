@@ -24,7 +24,7 @@
 namespace jaxstack {
 namespace {
 
-using Words = std::set<std::string, std::less<>>;
+using WordSet = std::set<std::string, std::less<>>;
 using Headers = std::set<fs::path>;
 
 const SourceObject& object_of(const LibrarySource& source) {
@@ -54,8 +54,8 @@ class ClueFinder {
     }
   }
 
-  std::map<const LibrarySource*, Words> find(const LibrarySources::Found& grafted) {
-    std::map<const LibrarySource*, Words> clues;
+  std::map<const LibrarySource*, WordSet> find(const LibrarySources::Found& grafted) {
+    std::map<const LibrarySource*, WordSet> clues;
     // A helper's function may call another helper's.
     for (std::size_t before = 0; std::exchange(before, used_.size()) != used_.size();) {
       for (const LibrarySource* source : grafted) clues[source].merge(clues_of(*source));
@@ -65,8 +65,8 @@ class ClueFinder {
 
  private:
   // Those that the linker dropped, which no proof has seen.
-  static Words dropped_functions(const LibrarySource& source) {
-    Words words;
+  static WordSet dropped_functions(const LibrarySource& source) {
+    WordSet words;
     for (const ObjectSymbol& symbol : source.twin->object->symbols()) {
       if (symbol.type == STT_FUNC && symbol.is_strong() && symbol.section != 0 &&
           !source.proof->addresses[symbol.section])
@@ -76,15 +76,15 @@ class ClueFinder {
   }
 
   // With the words of the source's unproved functions that the changes now use.
-  Words clues_of(const LibrarySource& source) {
-    Words clues;
+  WordSet clues_of(const LibrarySource& source) {
+    WordSet clues;
     if (object_of(source).reads.empty()) return clues;
     for (const auto& [file, words] : new_words_) {
       if (object_of(source).has_read(file)) clues.insert(words.begin(), words.end());
     }
     const std::string text = sources_.base_text(source.file);
     const Tokens tokens = tokens_of(text);
-    const Words dropped = source.proof ? dropped_functions(source) : Words();
+    const WordSet dropped = source.proof ? dropped_functions(source) : WordSet();
     std::unordered_map<std::string_view, int> counts;
     for (const std::string_view token : tokens) ++counts[token];
     for (const std::string_view word : declared_words(tokens)) {
@@ -98,8 +98,8 @@ class ClueFinder {
   }
 
   const LibrarySources& sources_;
-  Words used_;  // Those that a changed file has more often than it had.
-  std::map<fs::path, Words> new_words_;
+  WordSet used_;  // Those that a changed file has more often than it had.
+  std::map<fs::path, WordSet> new_words_;
 };
 
 // Finds the witnesses for one grafted source.
@@ -117,9 +117,9 @@ class WitnessSearch {
     }
   }
 
-  std::set<fs::path> run(Words open) {
+  std::set<fs::path> run(WordSet open) {
     constexpr int kMostSteps = 3;
-    Words asked;
+    WordSet asked;
     for (int step = 0; step < kMostSteps && !open.empty(); ++step) {
       std::erase_if(open, [&](const std::string& word) {
         return !declarers_.contains(word) || !asked.insert(word).second;
@@ -135,7 +135,7 @@ class WitnessSearch {
  private:
   // Another source of the library, with the open clues that it has.
   struct Holder {
-    Words clues;
+    WordSet clues;
     double cost = 1;
   };
   using Holders = std::map<fs::path, Holder>;
@@ -163,7 +163,7 @@ class WitnessSearch {
   }
 
   // A header that the edited source does not read may bring MLIR, and table generators to build.
-  Holders holders_of(const Words& open, const std::vector<fs::path>& files) const {
+  Holders holders_of(const WordSet& open, const std::vector<fs::path>& files) const {
     constexpr double kBytesPerHeader = 50'000;
     constexpr double kForNamesake = 5;
     constexpr double kMostForBazel = 12;
@@ -188,7 +188,7 @@ class WitnessSearch {
   }
 
   // Few and cheap files that have all of the clues between them.
-  static std::vector<fs::path> choose_cover(Words open, const Holders& holders) {
+  static std::vector<fs::path> choose_cover(WordSet open, const Holders& holders) {
     for (std::vector<fs::path> cover;;) {
       std::pair<double, const fs::path*> best = {0, nullptr};
       for (const auto& [file, holder] : holders) {
@@ -213,12 +213,12 @@ class WitnessSearch {
 
   // Takes the clues for which one of these files is a witness out of `open`. A file may have the
   // word in another sense, so there is a second round.
-  void hear(const std::vector<fs::path>& files, Words& open) {
+  void hear(const std::vector<fs::path>& files, WordSet& open) {
     Holders holders = holders_of(open, files);
     for (int round = 0; round < 2; ++round) {
       const std::vector<fs::path> cover = choose_cover(open, holders);
       for (const fs::path& file : cover) {
-        const Words& clues = holders.at(file).clues;
+        const WordSet& clues = holders.at(file).clues;
         if (known_.contains(file)) continue;
         sources_.context().runner.console().note(
             fmt::format("Proving {} too, for its use of {}", file.filename().string(),
@@ -233,8 +233,8 @@ class WitnessSearch {
     }
   }
 
-  Words words_behind(const Words& unheard) const {
-    Words words;
+  WordSet words_behind(const WordSet& unheard) const {
+    WordSet words;
     for (const std::string& word : unheard) {
       // A word that several headers declare is most likely a local variable's in the edit.
       if (declarers_.at(word).size() > 2) continue;
@@ -307,7 +307,7 @@ class WitnessSearch {
   const LibrarySource& source_;
   std::set<fs::path>& known_;
   std::unordered_map<std::string, Headers> declarers_;  // The headers in doubt, by word.
-  Words names_read_;
+  WordSet names_read_;
   std::optional<std::vector<fs::path>> candidates_;
   std::set<fs::path> witnesses_;
 };
@@ -345,7 +345,7 @@ std::vector<fs::path> prove_new_reliance(LibrarySources& sources,
   std::copy_if(earlier.begin(), earlier.end(), std::inserter(known, known.end()),
                [](const fs::path& file) { return fs::exists(file); });
   for (const LibrarySource* source : grafted) known.insert(source->file);
-  std::map<const LibrarySource*, Words> clues = ClueFinder(sources).find(grafted);
+  std::map<const LibrarySource*, WordSet> clues = ClueFinder(sources).find(grafted);
   std::set<fs::path> witnesses;
   for (const LibrarySource* source : grafted) {
     if (!clues[source].empty())

@@ -109,7 +109,7 @@ std::string readable_crash(std::string_view log) {
       lines.push_back(line);
     }
   }
-  const std::string python = trim(join(lines, "\n"));
+  std::string python = trim(join(lines, "\n"));
   if (frames.empty()) return python;
   return trim(python + "\n\n" + join(describe_native_stack(std::move(frames)), "\n"));
 }

@@ -49,6 +49,7 @@ Boundary ReleaseSearch::confirmed(Boundary boundary) {
   return boundary;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): each call has fewer releases
 Boundary ReleaseSearch::latest_boundary(Boundary ends, int samples) {
   const Boundary found = find_boundary(ends, [&](int at) { return judge(at); });
   const int stride = (ends.bad - found.bad) / (samples + 1) + 1;
@@ -58,6 +59,7 @@ Boundary ReleaseSearch::latest_boundary(Boundary ends, int samples) {
   return confirmed(found);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): each call has fewer releases
 std::vector<Boundary> ReleaseSearch::steps_up(Boundary ends) {
   if (ends.good >= ends.bad || !verdicts_.is_better(subject(ends.good), subject(ends.bad)))
     return {};

@@ -18,7 +18,7 @@ constexpr const char* kFlagsFile = "xla/debug_options_flags.cc";
 // Ours are blobless, and a checkout is what fetches a commit's files all at once.
 fs::path clone_at(const Runner& runner, const std::string& name, const std::string& url,
                   const std::string& commit) {
-  const fs::path folder = user_cache_folder() / "triage" / name;
+  fs::path folder = user_cache_folder() / "triage" / name;
   if (!fs::exists(folder))
     clone_all(runner, {{name, url, "", folder, fmt::format("--{}-dir", name)}});
   runner.run_or_throw(Git(runner, folder)

@@ -53,7 +53,7 @@ bool leave_to_child(const siginfo_t& info) {
   return deciding_child != 0;
 }
 
-void watch(sigset_t signals) {
+void await_interrupt(sigset_t signals) {
   siginfo_t info{};
   while (sigwaitinfo(&signals, &info) < 0 || leave_to_child(info)) {
   }
@@ -86,7 +86,7 @@ void signal_tree(pid_t pid, int number) {
 void watch_for_interrupts() {
   const sigset_t signals = interrupt_signals();
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread(watch, signals).detach();
+  std::thread(await_interrupt, signals).detach();
 }
 
 void unblock_interrupts() {

@@ -235,8 +235,7 @@ TEST_P(Header, TheProofSeesEachKindOfDifference) {
        {"const char* f() { return \"@\"; }", "double f(double x) { return x * 1.@; }",
         "void g1(), g2(); void f() { g@(); }", "int g(int); int x = g(@);",
         "struct E1 {}; struct E2 {}; void g(); void f() { try { g(); } catch (E@) {} }",
-        "static int n1, n2; int* f() { return &n@; } int* g() { return &n1; } int* h() { return "
-        "&n2; }"})
+        "static int n1, n2; int* f(){return &n@;} int* g(){return &n1;} int* h(){return &n2;}"})
     EXPECT_FALSE(same(replace_all(text, "@", "1"), replace_all(text, "@", "2"))) << text;
 }
 
