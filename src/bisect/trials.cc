@@ -26,6 +26,7 @@ namespace {
 constexpr int kBisectVersion = 2;
 constexpr int kCannotTell = 125;
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a null Json allocates nothing
 struct BisectState {
   Json request;
   bool finished = false;

@@ -128,7 +128,7 @@ std::uint64_t GraftTail::extend_unloaded(const std::string& name, std::string by
 }
 
 std::vector<ByteEdit> GraftTail::finish(const std::vector<Elf64_Sym>& symbols,
-                                        std::map<std::string, std::string> unloaded) {
+                                        std::map<std::string, std::string>&& unloaded) {
   std::uint64_t end = round_up(offset_of(file_end_), kPage);
   for (auto& [name, bytes] : unloaded) {
     if (!bytes.empty()) end = extend_unloaded(name, std::move(bytes), end);

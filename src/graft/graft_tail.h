@@ -32,7 +32,7 @@ class GraftTail : public SegmentAppender {
   // The edits of the library's header and past its end, with these local symbols added.
   // `unloaded` is appended to the sections of those names.
   std::vector<ByteEdit> finish(const std::vector<Elf64_Sym>& symbols,
-                               std::map<std::string, std::string> unloaded);
+                               std::map<std::string, std::string>&& unloaded);
 
  private:
   std::uint64_t extend_unloaded(const std::string& name, std::string bytes, std::uint64_t offset);

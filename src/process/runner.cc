@@ -246,20 +246,19 @@ bool Runner::announce(const Command& command) const {
 
 int Runner::run(const Command& command, const LineHandler& on_line) const {
   if (!announce(command)) return 0;
-  if (!on_line)
-    return Console::is_diverted() ? run(command, Console::relay)
-                                  : spawn_and_wait(variables_, command, {});
+  if (!on_line && !Console::is_diverted()) return spawn_and_wait(variables_, command, {});
+  const LineHandler handle = on_line ? on_line : Console::relay;
   std::string line;
   const int status = spawn_and_wait(variables_, command, {[&](std::string_view text) {
                                       for (const char c : text) {
                                         if (c != '\n' && c != '\r') {
                                           line += c;
                                         } else if (!line.empty()) {
-                                          on_line(std::exchange(line, ""));
+                                          handle(std::exchange(line, ""));
                                         }
                                       }
                                     }});
-  if (!line.empty()) on_line(line);
+  if (!line.empty()) handle(line);
   return status;
 }
 

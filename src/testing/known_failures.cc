@@ -185,9 +185,9 @@ class Settler {
       if (result->outcome == "xfailed") drop(failure, "it is now expected to fail");
       return;
     }
-    if (!collected_.imported.contains(file) || collected_.may_hold(failure.id)) {
-      keep(failure);
-    } else if (!parts.empty()) {
+    if (!collected_.imported.contains(file) || collected_.may_hold(failure.id))
+      return keep(failure);
+    if (!parts.empty()) {
       // A class or a file that now imports stands for each of its tests.
       for (const std::string& id : parts) {
         if (result_of(id) != nullptr) continue;

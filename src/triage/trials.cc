@@ -30,13 +30,12 @@ struct TrialEnding {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialEnding, status, seconds, peak_bytes, lacks_memory)
 
 double resident_bytes_of_tree(pid_t pid) {
-  double size = 0;
-  double pages = 0;
-  std::ifstream(fmt::format("/proc/{}/statm", pid)) >> size >> pages;
-  double bytes = pages * getpagesize();
-  for (const fs::path& task : list_directory(fmt::format("/proc/{}/task", pid))) {
-    std::ifstream children(task / "children");
-    for (pid_t child = 0; children >> child;) bytes += resident_bytes_of_tree(child);
+  double bytes = 0;
+  for (const pid_t member : process_tree(pid)) {
+    double size = 0;
+    double pages = 0;
+    std::ifstream(fmt::format("/proc/{}/statm", member)) >> size >> pages;
+    bytes += pages * getpagesize();
   }
   return bytes;
 }

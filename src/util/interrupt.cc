@@ -71,8 +71,7 @@ void await_interrupt(sigset_t signals) {
 
 }  // namespace
 
-// Wrapper scripts do not pass signals on. Bazel's server is no descendant, so it stays warm.
-void signal_tree(pid_t pid, int number) {
+std::vector<pid_t> process_tree(pid_t pid) {
   std::vector<pid_t> tree = {pid};
   for (std::size_t i = 0; i < tree.size(); ++i) {
     for (const fs::path& task : list_directory(fmt::format("/proc/{}/task", tree[i]))) {
@@ -80,7 +79,12 @@ void signal_tree(pid_t pid, int number) {
       for (pid_t child = 0; list >> child;) tree.push_back(child);
     }
   }
-  for (const pid_t member : tree) kill(member, number);
+  return tree;
+}
+
+// Wrapper scripts do not pass signals on. Bazel's server is no descendant, so it stays warm.
+void signal_tree(pid_t pid, int number) {
+  for (const pid_t member : process_tree(pid)) kill(member, number);
 }
 
 void watch_for_interrupts() {

@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <vector>
+
 namespace jaxstack {
 
 // Starts handling SIGINT, SIGTERM and SIGHUP: children are told to stop, then killed if they do
@@ -14,6 +16,8 @@ void unblock_interrupts();
 
 // Signals a child and its descendants.
 void signal_tree(pid_t pid, int number);
+// That process and its descendants.
+std::vector<pid_t> process_tree(pid_t pid);
 
 // Whether one of those signals has come.
 bool interrupted();

@@ -242,7 +242,8 @@ std::vector<Secret> find_secrets(const Strings& words) {
     const std::string flag = i > 0 && is_lone_flag(words[i - 1]) ? words[i - 1] : "";
     const std::size_t before = found.size();
     if (flag == "-H") add_header(word, found);
-    if (!flag.empty() && !word.starts_with('-')) find_assignments(flag + "=" + word, found);
+    if (!flag.empty() && !word.starts_with('-'))
+      find_assignments(fmt::format("{}={}", flag, word), found);
     if (found.size() == before) find_assignments(word, found);
     find_logins(word, found);
     if (found.size() == before) find_tokens(word, found);
