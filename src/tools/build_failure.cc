@@ -107,7 +107,10 @@ void read_failed_action(const Json& action, BuildFailure& failure) {
   failure.reason = output.line_with({"error: ", "Error: ", "error : ", "undefined reference",
                                      "multiple definition", "cannot find ", "relocation ",
                                      "not found", "No such file", "error while loading"});
-  if (failure.reason.empty()) failure.reason = text_between(header, " failed: ", ": ");
+  // Without an exit status, the program has not run, and Bazel gives the reason itself.
+  if (failure.reason.empty())
+    failure.reason =
+        text_between(header, " failed: ", contains(header, " failed: (") ? ": " : "\n");
   if (const std::string first = failure.reason.substr(0, failure.reason.find_first_of(":("));
       contains(first, ".") && !contains(first, " ") && failure.kind == FailureKind::compile)
     failure.file = first;
@@ -160,6 +163,8 @@ void read_stage(const FailureEvents& found, BuildFailure& failure) {
                        "no such package", "main repository mapping", "missing input file"})
            .empty()) {
     failure.kind = FailureKind::analysis;
+    failure.repository =
+        replace_all(text_between(failure.reason, "rror loading package '@", "//"), "@", "");
     // "ERROR: /a/BUILD:2:10: ..." is where the label or the statement is.
     for (const std::string& line : split(failure.errors, "\n")) {
       if (!matches_any({"ERROR: /*:[0-9]*:[0-9]*: *"}, line)) continue;

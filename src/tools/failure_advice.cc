@@ -120,9 +120,26 @@ std::string cure_for_absent_program(const BuildFailure& failure, const FailureSe
                      split(start.substr(2), " \t\n").at(0));
 }
 
+// For what this machine lacks or forbids, at whichever step that shows.
+std::string cure_for_machine(const BuildFailure& failure) {
+  return cure_by_phrase(
+      failure,
+      {{{"symlinks in TMPDIR"}, "create the folder that TMPDIR names, or unset it"},
+       {{"\"mount(", "\"clone\": ", "\"pivot_root"},
+        "Bazel's sandbox cannot be set up here. Unset TMPDIR if the message names it; otherwise "
+        "add "
+        "--spawn_strategy=processwrapper-sandbox to `bazel.options`"},
+       {{"(Permission denied)", "(Operation not permitted)", "(Read-only file system)",
+         "(Device or resource busy)", "(Stale file handle)"},
+        "Bazel may not use that file, so check its owner and mode. If it is on a network file "
+        "system, add --output_user_root=LOCAL_FOLDER to `bazel.startup_options`"},
+       {{"No module named "},
+        "the Python that this step runs lacks that module. Install it there, or if the build has "
+        "a Python of its own, add it to the rule's `deps`"}});
+}
+
 // Some repositories download nothing, and only look at this machine.
-std::string cure_for_configuration(const BuildFailure& failure) {
-  const std::string name = plain_repository_name(failure);
+std::string cure_for_configuration(const std::string& name) {
   if (contains(name, "rocm"))
     return "`rocm.path` and `rocm.targets` say what it looks at; `jaxstack doctor` checks that "
            "ROCm";
@@ -131,11 +148,10 @@ std::string cure_for_configuration(const BuildFailure& failure) {
   if (matches_any({"local_config_cc*", "local_compiler"}, name))
     return "install a C++ compiler, or name one with `jaxstack config --set compiler.clang=PATH`";
   if (matches_any({"*python*", "pypi*"}, name)) {
-    return "it sets up the build's Python and its packages, so `python.executable` must be a "
-           "version "
-           "that the checkout has requirements for, and pip must reach its index";
+    return "it sets up the build's Python, so `python.executable` must have its headers and be a "
+           "version that the checkout has requirements for, and pip must reach its index";
   }
-  return "jaxstack knows no cure for this one; the traceback above shows the rule that failed";
+  return "jaxstack knows no cure for this one; the messages above show the rule that failed";
 }
 
 Error explain_fetch(const BuildFailure& failure, const FailureSetting& setting) {
@@ -169,22 +185,33 @@ Error explain_fetch(const BuildFailure& failure, const FailureSetting& setting) 
   const std::string name = plain_repository_name(failure);
   if (!cure.empty()) return Error(with_reason("Bazel cannot fetch " + name, failure), cure);
   cure = cure_for_absent_program(alone, setting);
+  if (cure.empty()) cure = cure_for_machine(alone);
   return Error(with_reason("Bazel cannot set up the repository " + name, failure),
-               cure.empty() ? cure_for_configuration(failure) : cure);
+               cure.empty() ? cure_for_configuration(name) : cure);
 }
 
 Error explain_analysis(const BuildFailure& failure, const FailureSetting& setting) {
   std::string cure = cure_by_phrase(
       failure,
       {{{"MODULE.bazel.lock"}, "run `bazel mod deps --lockfile_mode=update` there"},
+       {{"could not be resolved: "},
+        "nothing declares that repository; correct its name, or add it to MODULE.bazel or "
+        "WORKSPACE. If a dependency asks for it, use the pins and the Bazel that the stack came "
+        "with"},
        {{"No matching toolchains"},
         "no toolchain fits the platform and the options; `jaxstack config` shows them, and "
         "--toolchain_resolution_debug=.* in `bazel.options` shows why each is refused"}});
+  if (const std::string made = first_group(failure.reason, R"((local_config_\w+)/)");
+      cure.empty() && !made.empty()) {
+    cure = fmt::format(
+        "unless a label is misspelt, {} has found less on this machine than the build needs: {}",
+        made, cure_for_configuration(made));
+  }
   if (cure.empty()) {
     const auto file = editable_place(failure.file, setting);
     const std::string shown = file ? relative_inside(*file, fs::current_path()) : "";
     const bool is_fetched =
-        !file && !setting.output_base.empty() && lies_in(failure.file, setting.output_base);
+        !file && (lies_in(failure.file, setting.output_base) || !is_users_action(failure, setting));
     cure = file         ? "correct " + shown
            : is_fetched ? "that file is a dependency's, so the dependency does not fit this Bazel "
                           "or the others' versions. Use the Bazel of .bazelversion, and the pins "
@@ -199,6 +226,7 @@ Error explain_analysis(const BuildFailure& failure, const FailureSetting& settin
 // For what is wrong with the tools, whoever's file they were given.
 std::string cure_for_tools(const BuildFailure& failure, const FailureSetting& setting) {
   if (std::string cure = cure_for_absent_program(failure, setting); !cure.empty()) return cure;
+  if (std::string cure = cure_for_machine(failure); !cure.empty()) return cure;
   return cure_by_phrase(
       failure,
       {{{"internal compiler error", "PLEASE submit a bug report"},
@@ -321,8 +349,7 @@ Error explain_link(const BuildFailure& failure, const FailureSetting& setting) {
          {{"recompile with -fPIC"}, "build the object or the archive that it names with -fPIC"},
          {{"relocation truncated to fit", "out of range:", "relocation overflow"},
           "the library is too large; limit debug information with `debug.paths`, or build for "
-          "fewer "
-          "GPU targets"},
+          "fewer GPU targets"},
          {{"undefined reference", "undefined symbol", "undefined hidden symbol"},
           "define that symbol, or add the library that does to the target's `deps`"},
          {{"multiple definition", "duplicate symbol"},
@@ -398,6 +425,8 @@ Error explain_kind(const BuildFailure& failure, const FailureSetting& setting) {
     case Kind::unknown:
       break;
   }
+  if (const std::string cure = cure_for_machine(failure); !cure.empty())
+    return Error(with_reason("Bazel failed", failure), cure);
   return Error(with_reason(fmt::format("Bazel failed with status {}, and the cause is unknown to "
                                        "jaxstack",
                                        failure.status),

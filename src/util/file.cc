@@ -294,12 +294,12 @@ fs::path user_cache_folder() { return xdg_folder("XDG_CACHE_HOME", "~/.cache"); 
 fs::path user_config_folder() { return xdg_folder("XDG_CONFIG_HOME", "~/.config"); }
 
 std::string relative_inside(const fs::path& path, const fs::path& base) {
-  const fs::path relative = path.lexically_relative(base);
-  return relative.empty() || *relative.begin() == ".." ? path.string() : relative.string();
+  return lies_in(path, base) ? path.lexically_relative(base).string() : path.string();
 }
 
 bool lies_in(const fs::path& path, const fs::path& folder) {
-  return !fs::path(relative_inside(path, folder)).is_absolute();
+  const fs::path relative = path.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
 }
 
 }  // namespace jaxstack

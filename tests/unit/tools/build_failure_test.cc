@@ -88,6 +88,26 @@ TEST(BuildFailure, NobodyIsToldToEditADependencysBuildFile) {
               testing::HasSubstr("not fit this Bazel"));
 }
 
+TEST(BuildFailure, AnAnalysisIsBlamedOnWhoeverWroteTheLabel) {
+  for (const auto& [message, cure] : std::map<std::string, std::string>{
+           {"Skipping '//a:b': no such target '//a:b'", "correct the label"},
+           {"error loading package '@@a+//b': Label is invalid", "a dependency's"},
+           {"/w/BUILD:2:1: no such target '@@+x+local_config_nccl//:h'", "`cuda.version`"},
+           {"no such package '@a//': The repository '@a' could not be resolved: no", "declares"}}) {
+    const BuildFailure failure = BuildFailure::read({1, false, "ERROR: " + message + "\n"}, "");
+    EXPECT_THAT(explain_failure(failure, {"/w", "/b"}).hint(), testing::HasSubstr(cure));
+  }
+}
+
+TEST(BuildFailure, WhatTheMachineForbidsIsNamedAtAnyStep) {
+  for (const char* start :
+       {"", "An error occurred during the fetch of repository 'a':\nError in "}) {
+    const BuildFailure failure = BuildFailure::read(
+        {1, false, fmt::format("ERROR: {}delete: /b/a.tar (Permission denied)\n", start)}, "");
+    EXPECT_THAT(explain_failure(failure, {}).hint(), testing::HasSubstr("output_user_root"));
+  }
+}
+
 TEST(BuildFailure, AnyDamageToTheEventsStillGivesAnError) {
   std::mt19937 random(30);
   const std::string whole = failed_compile("a.cc:1:1: error: \xc3\xa9 [-Werror=a]");

@@ -34,6 +34,9 @@ TEST(File, PathsResolveAndShorten) {
   EXPECT_EQ(resolve_path("/a", "~/x"), fs::path(Inherited::of_process().get("HOME")) / "x");
   EXPECT_EQ(relative_inside("/a/b/c", "/a"), "b/c");
   EXPECT_EQ(relative_inside("/ab", "/a"), "/ab");
+  EXPECT_TRUE(lies_in("/a", "/a"));
+  EXPECT_FALSE(lies_in("", "/a"));
+  EXPECT_FALSE(lies_in("b", "/a"));
 }
 
 TEST(State, DamageReadsAsAbsentAndALaterFormatIsRefused) {
