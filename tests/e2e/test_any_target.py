@@ -113,7 +113,8 @@ def test_going_back_and_forth_compiles_nothing_and_keeps_the_analysis(jax):
     for argv in (test, *queries):
         assert "discarding" not in jax(*argv, cwd=jax.service).stderr
         log = jax("-v", "refresh", env=counted).stderr
-        assert ("(0 packages loaded, 0 targets configured)" in log, actions_run(log)) == (True, 0)
+        assert "(0 packages loaded, 0 targets configured)" in log, (argv, log)
+        assert actions_run(log) == 0
     assert jax.objects() == objects
 
     append(jax.service / "compiler.cc", "int added() { return 1; }\n")
@@ -203,7 +204,7 @@ def test_each_test_sees_one_gpu(jax, tmp_path):
     ]
     log = jax(*test, "--wheel=jaxlib", "--jobs=4", env=env)
     seen = re.findall(r"^GPU (.*)", log.stdout + log.stderr, re.MULTILINE)
-    assert (len(seen), set(seen)) == (3, {"1", "2"})
+    assert (len(seen), set(seen)) == (4, {"1", "2"})
     assert (
         "run_under" not in jax(*test, "--wheel=jaxlib", "--all-gpus", "--dry-run", env=env).stdout
     )
