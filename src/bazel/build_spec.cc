@@ -65,6 +65,10 @@ BazelCommand BuildSpec::command(const std::string& verb, const Strings& targets)
         (verb == "run" && !option.starts_with("--run_under")))
       result.options.push_back(option);
   }
+  // Putting the lock file back makes all analysis suspect, and by default the next call drops what
+  // it does not check itself.
+  if (bazel.keeps_lock_file && matches_any({"build", "test", "run", "[ac]query"}, verb))
+    result.options.emplace_back("--version_window_for_dirty_node_gc=1000");
   return result;
 }
 

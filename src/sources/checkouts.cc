@@ -47,14 +47,7 @@ bool may_clone(const Workspace& workspace, const SourceRecipe& source) {
 CloneRequest request_for(const Runner& runner, const Workspace& workspace,
                          const SourceRecipe& source) {
   const SourceSettings& settings = workspace.settings.sources.at(source.name);
-  Facts facts(workspace, {}, &runner);
-  const std::string ref =
-      !origin_of(workspace, source, "ref").is_default()
-          ? settings.ref
-          : expand(settings.ref.empty() && settings.url.empty() ? "{pin}" : settings.ref,
-                   [&](const std::string& name) {
-                     return name == "pin" ? pinned_commit(workspace, source) : facts.get(name);
-                   });
+  const std::string ref = clone_ref(runner, workspace, source);
   const std::string hint = fmt::format("`jaxstack config --set sources.{}.ref=REF`", source.name);
   // The default branch of ROCm/xla holds no XLA.
   if (ref.empty())
@@ -109,6 +102,17 @@ fs::path checkout_note_path(const fs::path& checkout) {
 }
 
 }  // namespace
+
+std::string clone_ref(const Runner& runner, const Workspace& workspace,
+                      const SourceRecipe& source) {
+  const SourceSettings& settings = workspace.settings.sources.at(source.name);
+  if (!origin_of(workspace, source, "ref").is_default()) return settings.ref;
+  Facts facts(workspace, {}, &runner);
+  return expand(settings.ref.empty() && settings.url.empty() ? "{pin}" : settings.ref,
+                [&](const std::string& name) {
+                  return name == "pin" ? pinned_commit(workspace, source) : facts.get(name);
+                });
+}
 
 void ensure_checkouts(const Runner& runner, const Workspace& workspace, bool again,
                       const std::map<std::string, CloneStart>& starts) {

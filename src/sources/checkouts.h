@@ -13,6 +13,9 @@ struct CloneStart {
   std::string url;  // Of its pin; empty if that does not tell.
 };
 
+// The branch, tag or commit that a source is cloned at: the setting, or the recipe's, filled in.
+std::string clone_ref(const Runner& runner, const Workspace& workspace, const SourceRecipe& source);
+
 // Clones each source that has a place but no checkout, with its patches, and checks the others.
 // Warns once of a dormant pin that disagrees, or with `again` each time. The caller holds the
 // workspace's lock.

@@ -1,5 +1,7 @@
 #include "sources/pin_descent.h"
 
+#include "sources/checkouts.h"
+
 namespace jaxstack {
 namespace {
 
@@ -79,10 +81,10 @@ Drift PinnedCheckout::find_drift(const Runner& runner, const Workspace& workspac
   }
   if (ahead.empty()) return Drift::none;
   // A release branch is often ahead of its own pin, and the settings may ask for that branch.
-  const std::string chosen = is_submodule() ? "" : workspace.settings.sources.at(name).ref;
-  if (starts_with_work_of_others(git, pin.commit, ahead) &&
-      (chosen.empty() || git.branch() != chosen))
-    return Drift::ahead;
+  if (starts_with_work_of_others(git, pin.commit, ahead)) {
+    const std::string chosen = is_submodule() ? "" : clone_ref(runner, workspace, *source);
+    if (chosen.empty() || git.branch() != chosen) return Drift::ahead;
+  }
   // A commit that was once the pin is upstream's, whoever made it and wherever it was fetched from.
   const std::string earlier =
       is_submodule() ? earlier_pin : earlier_pin_lines(runner, workspace, pin);

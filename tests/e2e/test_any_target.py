@@ -113,7 +113,7 @@ def test_going_back_and_forth_compiles_nothing_and_keeps_the_analysis(jax):
     for argv in (test, *queries):
         assert "discarding" not in jax(*argv, cwd=jax.service).stderr
         log = jax("-v", "refresh", env=counted).stderr
-        assert "(0 packages loaded, 0 targets configured)" in log, (argv, log)
+        assert "(0 packages loaded, 0 targets configured)" in log, f"{argv}\n{log}"
         assert actions_run(log) == 0
     assert jax.objects() == objects
 

@@ -32,6 +32,7 @@ def test_an_empty_folder_becomes_a_workspace(remotes, tmp_path):
     stack("develop", "--amdgpu-targets", "gfx90a", cwd=tmp_path / "jax/jaxlib")
     assert setting(stack, "rocm.path") == {"value": str(remotes.rocm), "origin": "detected"}
     assert "bazel build" in stack("refresh", "--dry-run").stdout
+    assert "ahead of its pin" not in stack("status").stdout
 
 
 def test_a_folder_with_other_things_is_not_cloned_into(remotes, tmp_path):
