@@ -175,6 +175,7 @@ Command TrialRunner::command(const Subject& subject, const Strings& argv) {
   });
   command.env["XLA_FLAGS"] = trim(join(flags, " ") + " " + subject.flags);
   command.env["JAX_ENABLE_COMPILATION_CACHE"] = "false";
+  command.env["JAX_PERSISTENT_CACHE_ENABLE_XLA_CACHES"] = "none";
   command.env["JAX_COMPILATION_CACHE_DIR"] = command.env["TF_XLA_HSACO_CACHE_DIR"] = "";
   if (runner_.variables().get("XLA_PYTHON_CLIENT_PREALLOCATE").empty())
     command.env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false";

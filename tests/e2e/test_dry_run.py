@@ -74,15 +74,17 @@ IN_A_BUILT_STACK = [
     "bisect --good xla:HEAD~ --bad xla:HEAD -- true",
 ]
 IN_A_FORK = [
+    "fork status",
     "fork sync",
     "fork upstream fix",
     "fork carry rocm-main v2",
     "fork workflows",
     "pin xla main",
-    "pin xla main --pr",
+    "pin xla main --pr --trunk rocm-main",
 ]
 IN_A_PROJECT = [
     "kit update",
+    "wheel audit demo-1.0-py3-none-linux_x86_64.whl",
     "wheel repair demo-1.0-py3-none-linux_x86_64.whl",
     "plugin info ./plugin.so",
     "plugin triton ./plugin.so kernel.ttir --arch gfx942 -o kernel.hsaco",
@@ -102,7 +104,9 @@ def snapshot(*folders):
             for name in names + others:
                 path = Path(parent, name)
                 status = path.lstat()
-                files[path] = name in names or (status.st_size, status.st_mtime_ns)
+                # git renews the time of an object that it is asked to store elsewhere again.
+                time = None if "/.git/objects/" in str(path) else status.st_mtime_ns
+                files[path] = name in names or (status.st_size, time)
     return files
 
 

@@ -92,7 +92,7 @@ weights = numpy.float32([123456, 2, 3])
 @jax.jit
 def work(x):
     jax.debug.callback(lambda: None)
-    return jax.numpy.sin(x * 1 + weights).sum()
+    return jax.numpy.sin(x / 4 + weights).sum()
 work(numpy.ones(3, "float32")).block_until_ready()
 """
 
@@ -116,12 +116,12 @@ def test_a_build_is_not_different_from_itself_but_is_without_a_pass(here):
         "differs",
         "algsimp",
     )
-    assert any(
-        line[0] == "+" and "multiply" in line for line in module["diffs"]["hlo"].splitlines()
-    )
+    assert any(line[0] == "+" and "divide" in line for line in module["diffs"]["hlo"].splitlines())
     assert "123456" in Path(other["page"]).read_text()
     assert "123456" not in Path(other["markdown"]).read_text()
     assert not list(here.path.glob("cache/*"))
+    (options,) = Path(module["b"]).glob("dump/*.debug_options")
+    assert "cache_dir" not in options.read_text()
 
 
 def test_two_releases_with_the_same_hlo_differ_only_in_llvm_ir(here):
