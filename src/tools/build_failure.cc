@@ -159,7 +159,7 @@ void read_stage(const FailureEvents& found, BuildFailure& failure) {
   if (failure.reason.empty()) failure.reason = failure.line_with({"ERROR: ", "FATAL: "});
   if (in_analysis ||
       !failure
-           .line_with({"Analysis of target", "rror loading package", "no such target",
+           .line_with({"Analysis of target", "rror loading package", "Error loading option", "no such target",
                        "no such package", "main repository mapping", "missing input file"})
            .empty()) {
     failure.kind = FailureKind::analysis;

@@ -193,7 +193,9 @@ Error explain_fetch(const BuildFailure& failure, const FailureSetting& setting) 
 Error explain_analysis(const BuildFailure& failure, const FailureSetting& setting) {
   std::string cure = cure_by_phrase(
       failure,
-      {{{"MODULE.bazel.lock"}, "run `bazel mod deps --lockfile_mode=update` there"},
+      {{{"parse the MODULE.bazel.lock"},
+        "MODULE.bazel.lock is damaged, as by a merge; take a whole copy from git, or delete it"},
+       {{"MODULE.bazel.lock"}, "run `bazel mod deps --lockfile_mode=update` there"},
        {{"could not be resolved: "},
         "nothing declares that repository; correct its name, or add it to MODULE.bazel or "
         "WORKSPACE. If a dependency asks for it, use the pins and the Bazel that the stack came "

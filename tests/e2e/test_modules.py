@@ -46,7 +46,7 @@ def test_a_committed_lock_file_is_read_and_left_alone(jax):
     assert "lockfile_mode" not in jax("refresh", "--dry-run").stdout
     assert jax.git("status", "--short", lock) == ""
     lock.write_text('{"lockFileVersion": 24, "registryFileHashes": 1}')
-    assert "MODULE.bazel.lock" in jax("refresh", status=1).stderr
+    assert "MODULE.bazel.lock is damaged" in jax("refresh", status=1).stderr
 
 
 def test_an_override_that_bazel_ignores_is_refused(jax):
@@ -82,7 +82,7 @@ def test_an_error_names_the_file_in_the_checkout(jax):
     with subprocess.Popen(["jaxstack", "refresh"], cwd=jax.path, stderr=terminal, env=env):
         os.close(terminal)
         shown = b""
-        while b"nothing was installed" not in shown:
+        while b"hint:" not in shown:
             shown += os.read(screen, 65536)
     os.close(screen)
     assert b"xla/xla/pjrt/client.cc:7:" in shown

@@ -196,10 +196,12 @@ def test_requirements_come_from_the_index_and_no_cache_is_written(
     sh("uv", "pip", "install", "--no-deps", "calc==1.1", "--python", ".venv", cwd=project.path)
     (cached,) = cache.rglob("libcalc.so")
     assert cached.samefile(project.library)
+    links = cached.stat().st_nlink
 
     project.set_part(2)
     assert project("run", "--", "python", ".venv/bin/calc-value").stdout == "12\n"
-    assert (cached.read_bytes() == project.published_bytes, cached.stat().st_nlink) == (True, 1)
+    assert cached.read_bytes() == project.published_bytes
+    assert cached.stat().st_nlink == links - 1
     project.python("import front, needed")
     assert record_is_true(project)
     # A graft has the version of the release, by which JAX keys its cache.

@@ -187,6 +187,8 @@ def test_the_guide(release, tmp_path):
 
 
 def test_triage_confirms_a_commit_by_grafting_its_revert(release, tmp_path, monkeypatch):
+    # Other tests keep the real releases of these versions in the usual cache.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     for version in ("0.10.2", "0.11.0"):
         write_wheel(tmp_path / "index", "jax", version, {"jax/__init__.py": ""})
     write_wheel(tmp_path / "index", "jaxlib", "0.10.2", {"jaxlib/__init__.py": ""})

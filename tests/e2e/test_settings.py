@@ -82,9 +82,9 @@ def test_usage_errors_exit_with_2(fresh, tmp_path):
 
 
 def test_every_setting_is_documented(fresh):
-    manual = (ROOT / "docs/settings.md").read_text()
-    keys = [key.replace("mathlib", "NAME") for key in config(fresh)]
-    assert [key for key in keys if f"`{key}`" not in manual] == []
+    for key in config(fresh):
+        page = ROOT / "docs" / ("hot.md" if key.startswith("hot.") else "settings.md")
+        assert f"`{key.replace('mathlib', 'NAME')}`" in page.read_text(), key
 
 
 def test_completion_in_real_shells(fresh):
