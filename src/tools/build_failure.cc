@@ -157,11 +157,11 @@ void read_stage(const FailureEvents& found, BuildFailure& failure) {
     return read_fetch(found, failure);
   failure.reason = failure.line_with({"Error in ", "Error: "});
   if (failure.reason.empty()) failure.reason = failure.line_with({"ERROR: ", "FATAL: "});
-  if (in_analysis ||
-      !failure
-           .line_with({"Analysis of target", "rror loading package", "Error loading option", "no such target",
-                       "no such package", "main repository mapping", "missing input file"})
-           .empty()) {
+  if (in_analysis || !failure
+                          .line_with({"Analysis of target", "rror loading package",
+                                      "Error loading option", "no such target", "no such package",
+                                      "main repository mapping", "missing input file"})
+                          .empty()) {
     failure.kind = FailureKind::analysis;
     failure.repository =
         replace_all(text_between(failure.reason, "rror loading package '@", "//"), "@", "");
