@@ -3,6 +3,7 @@
 #include <fstream>
 #include <regex>
 
+#include "tools/bazel_messages.h"
 #include "util/json.h"
 
 namespace jaxstack {
@@ -440,8 +441,10 @@ Error explain_kind(const BuildFailure& failure, const FailureSetting& setting) {
 
 Error explain_failure(const BuildFailure& failure, const FailureSetting& setting) {
   const Error error = explain_kind(failure, setting);
+  const std::string what = with_real_locations(
+      error.what(), {setting.workspace, setting.output_base, fs::current_path()});
   // A tool's words may be in any encoding, or cut inside a character.
-  return Error(Json::parse(to_line(error.what())).get<std::string>(), error.hint(), error.status());
+  return Error(Json::parse(to_line(what)).get<std::string>(), error.hint(), error.status());
 }
 
 }  // namespace jaxstack

@@ -110,11 +110,19 @@ def test_going_back_and_forth_compiles_nothing_and_keeps_the_analysis(jax):
     objects = jax.objects()
     jax("refresh")
     queries = [["bazel", verb, "deps(:tool, 1)"] for verb in ("query", "cquery", "aquery")]
-    for argv in (test, *queries):
-        assert "discarding" not in jax(*argv, cwd=jax.service).stderr
-        log = jax("-v", "refresh", env=counted).stderr
-        assert "(0 packages loaded, 0 targets configured)" in log, f"{argv}\n{log}"
-        assert actions_run(log) == 0
+
+    def check_analysis_is_kept_by(*commands):
+        for argv in commands:
+            assert "discarding" not in jax(*argv, cwd=jax.service).stderr
+            log = jax("-v", "refresh", env=counted).stderr
+            assert "(0 packages loaded, 0 targets configured)" in log, argv
+            assert actions_run(log) == 0
+
+    # cquery and aquery drop what they have not checked since the lock file was put back.
+    check_analysis_is_kept_by(test, queries[0])
+    (jax.path / "MODULE.bazel.lock").unlink()
+    jax("refresh")
+    check_analysis_is_kept_by(test, *queries)
     assert jax.objects() == objects
 
     append(jax.service / "compiler.cc", "int added() { return 1; }\n")

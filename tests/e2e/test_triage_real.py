@@ -92,7 +92,7 @@ weights = numpy.float32([123456, 2, 3])
 @jax.jit
 def work(x):
     jax.debug.callback(lambda: None)
-    return jax.numpy.sin(x / 4 + weights).sum()
+    return jax.numpy.sin(x / weights).sum()
 work(numpy.ones(3, "float32")).block_until_ready()
 """
 
