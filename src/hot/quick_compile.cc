@@ -9,8 +9,9 @@
 //   3. If the header has instantiated templates, the present text must declare nothing that they
 //      could have used. Otherwise it gets a header that leaves them to the end, as GCC's do.
 //
-// The last two hold for as long as only the bodies of functions change. Whatever is not known yet
-// is checked beside the compile, whose result is dropped if a check fails.
+// The last two hold for as long as only the bodies of functions change. They take a moment, and
+// come first. The proof takes a whole compile, so it runs beside the real one, whose result is
+// dropped if it fails.
 //
 // A source's own header replaces its preamble, so that unguarded includes are read once. Any other
 // header of the same flags serves too if the source includes all of it. That is how a first edit
@@ -160,12 +161,14 @@ fs::path QuickCompiler::verdict_file(const PrecompiledHeader& header,
 
 QuickCompiler::Fit QuickCompiler::fit_of(const PrecompiledHeader& header, const std::string& text,
                                          const fs::path& folder) const {
-  const Outcome with =
-      run(&header, text, folder, {"-E", "-dD", "-w", "-include", header.text_file()});
+  auto through = std::async(std::launch::async, [&] {
+    return run(&header, text, folder / "with", {"-E", "-dD", "-w", "-include", header.text_file()});
+  });
   // The source's own place decides what its includes find, so it is read there if it can be.
   const bool is_on_disk = read_file_if_present(job_.execution_root / job_.source) == text;
   const Outcome without = is_on_disk ? runner_.query(job_.command({"-E", "-dD", "-w", job_.source}))
                                      : run(nullptr, text, folder, {"-E", "-dD", "-w"});
+  const Outcome with = through.get();
   if (!with.ok() || !without.ok()) return Fit::none;
   const Preprocessed plain = Preprocessed::read(without.out, job_.source);
   if (plain.digest != Preprocessed::read(with.out, job_.source).digest) return Fit::none;
@@ -202,7 +205,6 @@ std::optional<Compiled> QuickCompiler::compile_through(const PrecompiledHeader& 
                                                        const fs::path& object,
                                                        const Strings& options) const {
   const fs::path folder = object.parent_path();
-  auto is_fit = std::async(std::launch::async, [&] { return fits(header, text, folder / "fit"); });
   auto is_right =
       std::async(std::launch::async, [&] { return is_proved(header, folder / "proof"); });
   Strings all = header.options();
@@ -210,8 +212,7 @@ std::optional<Compiled> QuickCompiler::compile_through(const PrecompiledHeader& 
   append(all, {"-MD", "-MF", folder / "object.d", "-o", object, "-c"});
   const Outcome outcome = run(&header, text, folder / "copy", all);
   Compiled compiled = {outcome.ok(), trim(outcome.out + outcome.err), header.files};
-  if (!is_fit.get() || !is_right.get() ||
-      (!outcome.ok() && may_be_spurious(compiled.messages, true)))
+  if (!is_right.get() || (!outcome.ok() && may_be_spurious(compiled.messages, true)))
     return std::nullopt;
   if (outcome.ok()) append(compiled.files, read_dependencies(folder / "object.d", folder));
   std::erase_if(compiled.files,
@@ -272,33 +273,43 @@ Compiled QuickCompiler::compile(const fs::path& object, std::int64_t started,
   return {true, made.at("messages"), files};
 }
 
-Compiled QuickCompiler::compile_now(const std::string& text, const fs::path& object,
-                                    std::int64_t started, const Strings& options) {
-  std::vector<PrecompiledHeader> headers;
-  if (specimen_ && !contains(text, "__TIMESTAMP__"))
-    headers = store_.usable(job_, specimen_->files);
+std::optional<PrecompiledHeader> QuickCompiler::choose_header(const std::string& text,
+                                                              const fs::path& folder) const {
+  if (!specimen_ || contains(text, "__TIMESTAMP__")) return std::nullopt;
   const std::string outline = outline_of(text);
+  const Preamble preamble = Preamble::of(text);
+  std::vector<PrecompiledHeader> headers = store_.usable(job_, specimen_->files);
+  const std::size_t needed = specimen_->files.size();
   std::erase_if(headers, [&](const PrecompiledHeader& header) {
-    return read_file_if_present(verdict_file(header, "proof")) == "no" ||
+    // A header of a small part saves less than its proof costs.
+    return (!is_own_header(header, job_, preamble) && 2 * header.files.size() < needed) ||
+           read_file_if_present(verdict_file(header, "proof")) == "no" ||
            read_file_if_present(verdict_file(header, outline)) == "no";
   });
-  const Preamble preamble = Preamble::of(text);
   const auto worth = [&](const PrecompiledHeader& header) {
-    return std::tuple(is_own_header(header, job_, preamble), header.is_eager, header.files.size());
+    return std::pair(is_own_header(header, job_, preamble), header.files.size());
   };
-  const auto best = std::max_element(
-      headers.begin(), headers.end(),
-      [&](const auto& left, const auto& right) { return worth(left) < worth(right); });
-  // A header of a small part saves less than its proof costs.
-  if (best != headers.end() &&
-      (std::get<0>(worth(*best)) || 2 * best->files.size() >= specimen_.value().files.size())) {
-    try {
-      if (std::optional<Compiled> compiled = compile_through(*best, text, object, options))
+  std::sort(headers.begin(), headers.end(),
+            [&](const auto& left, const auto& right) { return worth(left) > worth(right); });
+  // Each try takes time, so only the best of either kind has one.
+  for (const bool is_eager : {true, false}) {
+    const auto best = std::find_if(headers.begin(), headers.end(),
+                                   [&](const auto& header) { return header.is_eager == is_eager; });
+    if (best != headers.end() && fits(*best, text, folder)) return *best;
+  }
+  return std::nullopt;
+}
+
+Compiled QuickCompiler::compile_now(const std::string& text, const fs::path& object,
+                                    std::int64_t started, const Strings& options) {
+  try {
+    if (const auto header = choose_header(text, object.parent_path() / "fit")) {
+      if (std::optional<Compiled> compiled = compile_through(*header, text, object, options))
         return *compiled;
-    } catch (const std::exception&) {
-      // Work in the background may remove a header at any time.
-      throw_if_interrupted();
     }
+  } catch (const std::exception&) {
+    // Work in the background may remove a header at any time.
+    throw_if_interrupted();
   }
   const fs::path dependencies = object.parent_path() / "object.d";
   Strings all = options;
@@ -308,7 +319,7 @@ Compiled QuickCompiler::compile_now(const std::string& text, const fs::path& obj
   // Plain assembly has no dependency file.
   if (!outcome.ok() || !fs::exists(dependencies)) return compiled;
   compiled.files = read_dependencies(dependencies, object.parent_path());
-  if ((!specimen_ || outline_of(specimen_->text) != outline) &&
+  if ((!specimen_ || outline_of(specimen_->text) != outline_of(text)) &&
       !job_.was_written_since(compiled.files, started))
     keep_specimen(text, object, compiled.files);
   return compiled;
@@ -356,7 +367,7 @@ void QuickCompiler::prepare_shared(const PrecompiledHeader& own,
   const ScratchFolder work(folder_);
   const std::string text = includes_within(
       run(nullptr, specimen_.value().text, work.path(), {"-E", "-dI", "-w"}).out, common);
-  if (!text.empty()) store_.make(job_, text, {.is_eager = own.is_clang, .is_clang = own.is_clang});
+  if (!text.empty()) store_.make(job_, text, {.is_eager = own.is_eager, .is_clang = own.is_clang});
 }
 
 }  // namespace jaxstack

@@ -57,6 +57,8 @@ class QuickCompiler {
   Compiled compile_now(const std::string& text, const fs::path& object, std::int64_t started,
                        const Strings& options);
   std::string key_of(const std::string& text, const Strings& options, const Strings& files) const;
+  std::optional<PrecompiledHeader> choose_header(const std::string& text,
+                                                 const fs::path& folder) const;
   std::optional<Compiled> compile_through(const PrecompiledHeader& header, const std::string& text,
                                           const fs::path& object, const Strings& options) const;
   Outcome run(const PrecompiledHeader* header, const std::string& text, const fs::path& folder,

@@ -182,6 +182,22 @@ struct OwnDeclarations {
   const char* end_;
 };
 
+// Whether the headers declare a class of that name, and nothing that may be a function. A
+// function's name follows its type, which none of these tokens can end.
+bool names_only_a_class(std::string_view name, std::string_view headers) {
+  static const Words no_type = {"explicit", "new", "return", "~", ";", "{",  "}",
+                                ":",        "(",   ",",      "=", ".", "::", "->"};
+  bool is_class = false;
+  for (std::string_view before, token; !headers.empty(); before = token) {
+    token = take_token(headers);
+    if (token != name) continue;
+    std::string_view rest = headers;
+    if (take_token(rest) == "(" && !has_token(no_type, before)) return false;
+    is_class = is_class || is_class_word(before);
+  }
+  return is_class;
+}
+
 }  // namespace
 
 Preamble Preamble::of(std::string_view source) {
@@ -262,6 +278,7 @@ bool may_change_templates(std::string_view own, std::string_view headers) {
   OwnDeclarations declared(own);
   if (declared.has_specialization) return true;
   std::set<std::string_view> called = {"operator"};
+  const std::string_view whole = headers;
   std::string_view before;
   while (!headers.empty() && (!declared.functions.empty() || !declared.classes.empty())) {
     const std::string_view token = take_token(headers);
@@ -283,7 +300,9 @@ bool may_change_templates(std::string_view own, std::string_view headers) {
   // A loop over a range calls these without naming them.
   called.insert({"begin", "end", "get"});
   return std::any_of(declared.functions.begin(), declared.functions.end(), [&](const auto& entry) {
-    return !entry.second.empty() && called.contains(entry.first);
+    const auto& [name, forms] = entry;
+    return !forms.empty() && called.contains(name) &&
+           !(forms == std::set<std::string>{"using"} && names_only_a_class(name, whole));
   });
 }
 

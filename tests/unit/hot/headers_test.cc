@@ -92,18 +92,20 @@ TEST(Outline, LeavesOutOnlyTheBodiesOfFunctions) {
 TEST(Declarations, CountOnlyIfAHeadersTemplateCouldUseThem) {
   const char* headers =
       "struct Foo; template <class T> int show(T t) { return describe(t) + known(t) + t.member(); }"
-      "int known(int a = 1); bool operator<(A a, A b);";
+      "int known(int a = 1); bool operator<(A a, A b);"
+      "class Bar { explicit Bar(int); Bar(); ~Bar(); }; auto made = Bar(1) + Add(1);"
+      "namespace a { class Add; } namespace b { Bar* Add(int); }";
   for (const char* own :
        {"int describe(Foo) { return 2; }", "namespace a { static inline int describe(int); }",
         "__attribute__((noinline)) int known(Foo a) {}", "struct Foo { };",
-        "using other::describe;", "template <> int show(int) {}",
+        "using other::describe;", "using b::Add;", "template <> int show(int) {}",
         "template <class T> struct Hash<T*> {};", "bool operator==(A a, A b) {}",
         "template <class T> std::vector<T> describe(T*) {}"})
     EXPECT_TRUE(may_change_templates(own, headers)) << own;
   for (const char* own :
        {"namespace { int describe(Foo) { return 2; } }", "int known(int a) { return describe(a); }",
         "int A::describe() {}", "int member() {} int other(Foo) {}", "bool operator<(A a, A b) {}",
-        "struct Own : Base<int> { int describe(); };", "int x = describe(1);",
+        "struct Own : Base<int> { int describe(); };", "int x = describe(1);", "using ::Bar;",
         "extern \"C\" __attribute__((describe(1))) int f() {}", "[[a::describe(1)]] int f();"})
     EXPECT_FALSE(may_change_templates(own, headers)) << own;
 }
@@ -210,6 +212,14 @@ TEST_P(Header, IsSharedWithNeighboursThatIncludeAllOfIt) {
   compile("#include \"p/a.h\"\n#include \"p/b.h\"\n");
   EXPECT_EQ(compile(other + "int g() { return c + d; }", "p/other.cc"), "quick");
   EXPECT_EQ(compile("#define extern\n" + other + "int h() { return c; }", "p/unlike.cc"), "plain");
+}
+
+TEST_P(Header, IsSharedAmongSourcesThatOverloadWhatItsTemplatesCall) {
+  write_file(top / "p/d.h", "#pragma once\ntemplate <class T> int show(T t) { return tell(t); }\n");
+  const std::string start = "#include \"p/d.h\"\nint tell(int) { return 1; }\n";
+  build(start + "int g() { return 1; }", "p/other.cc");
+  compile("#include \"p/a.h\"\n" + start);
+  EXPECT_EQ(compile(start + "int g() { return 2; }", "p/other.cc"), "quick");
 }
 
 TEST_P(Header, GoesWhenThereIsNoRoomForIt) {
