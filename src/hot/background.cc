@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <thread>
 
 #include "hot/library_maker.h"
@@ -22,6 +23,8 @@ void start_hot_work(const Runner& runner, const HotFolders& folders, const Json&
 void make_headers(const Runner& runner, const Json& work) {
   constexpr int kLowestPriority = 19;
   setpriority(PRIO_PROCESS, 0, kLowestPriority);
+  // Where the kernel shares the cores out among sessions, only the session's priority counts.
+  std::ofstream("/proc/self/autogroup") << kLowestPriority;
   const fs::path headers = work.at("headers");
   // Each takes a gigabyte of memory for XLA.
   const FileLock turn(headers.parent_path() / "headers.lock", runner.console());

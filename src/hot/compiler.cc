@@ -72,7 +72,7 @@ void HotCompiler::check_new_includes(const Strings& files) const {
 }
 
 // Bazel's own object is the first specimen, if only the source has changed since.
-void HotCompiler::prepare_header(QuickCompiler& quick) const {
+void HotCompiler::ensure_specimen(QuickCompiler& quick) const {
   Strings headers = known_;
   std::erase(headers, job_.source);
   if (!quick.has_specimen() && planned_.has_bazels_flags &&
@@ -83,6 +83,9 @@ void HotCompiler::prepare_header(QuickCompiler& quick) const {
                                           fs::weakly_canonical(job_.execution_root / job_.source)))
       quick.keep_specimen(*text, job_.execution_root / step_.object, known_);
   }
+}
+
+void HotCompiler::start_headers() const {
   // One for a header's dependent would be out of date with the next edit of that.
   if (!planned_.is_edited) return;
   const std::string objects = job_.execution_root / step_.dependency_file;
@@ -98,7 +101,8 @@ QuickCompiler HotCompiler::quick_compiler() const {
 void HotCompiler::look_ahead() {
   check_bazels_inputs();
   QuickCompiler quick = quick_compiler();
-  prepare_header(quick);
+  ensure_specimen(quick);
+  start_headers();
 }
 
 HotObject HotCompiler::compile() {
@@ -119,13 +123,17 @@ HotObject HotCompiler::compile() {
   // No dependency file tells what that reads.
   if (contains(text, "incbin")) throw NeedsBazel(refused::kEmbeds, name());
   QuickCompiler quick = quick_compiler();
-  prepare_header(quick);
+  ensure_specimen(quick);
+  // A plain compile leaves a core free. One through a neighbour's header has its proof there.
+  const bool has_header = !quick.is_prepared() && quick.has_header();
+  if (!has_header) start_headers();
   // That finds a new include in a fraction of the time that the compile would take.
   if (!quick.has_includes_of(text) &&
       context_.runner.query(job_.command({"-M", "-MF", folder_ / "includes.d", job_.source})).ok())
     check_new_includes(read_dependencies(folder_ / "includes.d", folder_));
 
   const auto [is_ok, messages, files] = quick.compile(object, context_.started);
+  if (has_header) start_headers();
   if (job_.was_written_since(known_, context_.started)) throw SavedMeanwhile();
   if (!is_ok && may_be_spurious(messages, !context_.workspace.settings.hot.optimize))
     throw NeedsBazel(refused::kDoubtfulError, name());

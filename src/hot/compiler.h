@@ -51,7 +51,8 @@ class HotCompiler {
   void check_new_includes(const Strings& files) const;
   Strings system_folders() const;
   QuickCompiler quick_compiler() const;
-  void prepare_header(QuickCompiler& quick) const;
+  void ensure_specimen(QuickCompiler& quick) const;
+  void start_headers() const;
   std::string name() const { return fs::path(job_.source).filename(); }
 
   Context context_;

@@ -161,19 +161,21 @@ fs::path QuickCompiler::verdict_file(const PrecompiledHeader& header,
 
 QuickCompiler::Fit QuickCompiler::fit_of(const PrecompiledHeader& header, const std::string& text,
                                          const fs::path& folder) const {
-  auto through = std::async(std::launch::async, [&] {
-    return run(&header, text, folder / "with", {"-E", "-dD", "-w", "-include", header.text_file()});
+  auto with = std::async(std::launch::async, [&]() -> std::optional<std::uint64_t> {
+    const Outcome outcome =
+        run(&header, text, folder / "with", {"-E", "-dD", "-w", "-include", header.text_file()});
+    if (!outcome.ok()) return std::nullopt;
+    return Preprocessed::read(outcome.out, job_.source).digest;
   });
   // The source's own place decides what its includes find, so it is read there if it can be.
   const bool is_on_disk = read_file_if_present(job_.execution_root / job_.source) == text;
   const Outcome without = is_on_disk ? runner_.query(job_.command({"-E", "-dD", "-w", job_.source}))
                                      : run(nullptr, text, folder, {"-E", "-dD", "-w"});
-  const Outcome with = through.get();
-  if (!with.ok() || !without.ok()) return Fit::none;
+  if (!without.ok()) return Fit::none;
   const Preprocessed plain = Preprocessed::read(without.out, job_.source);
-  if (plain.digest != Preprocessed::read(with.out, job_.source).digest) return Fit::none;
-  return plain.is_clang && may_change_templates(plain.own, plain.headers) ? Fit::only_lazy
-                                                                          : Fit::any;
+  const bool needs_lazy = plain.is_clang && may_change_templates(plain.own, plain.headers);
+  if (with.get() != plain.digest) return Fit::none;
+  return needs_lazy ? Fit::only_lazy : Fit::any;
 }
 
 bool QuickCompiler::fits(const PrecompiledHeader& header, const std::string& text,

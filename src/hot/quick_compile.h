@@ -24,6 +24,8 @@ class QuickCompiler {
 
   // Whether a text of the source is kept with its plain object, for the headers as they are now.
   bool has_specimen() const { return specimen_.has_value(); }
+  // Whether there is a header that a compile could try.
+  bool has_header() const { return specimen_ && !store_.usable(job_, specimen_->files).empty(); }
   // Whether that text starts with the same directives as this one.
   bool has_includes_of(const std::string& text) const;
   // Keeps one. The object was made from these files, which have not changed since, but for the
