@@ -114,11 +114,10 @@ class TargetCall {
     if (!file) return {labels_.pattern(operand)};
     BazelCommand query = query_command(runner_, workspace_, spec_);
     // Bazel cannot answer without the file of the query's options, which a dry run does not write.
-    if (runner_.dry_run() && query.startup_options == spec_.bazel.startup_options) {
-      runner_.skips(
-          fmt::format("ask Bazel for the tests of {}, which take the place of TESTS", operand));
+    if (query.startup_options == spec_.bazel.startup_options &&
+        runner_.skips(
+            fmt::format("ask Bazel for the tests of {}, which take the place of TESTS", operand)))
       return {"TESTS"};
-    }
     Strings tests = tests_of_file(runner_, std::move(query), *file, workspace_.settings.backend);
     if (request_.verb == "run" && tests.size() > 1) {
       throw usage_error(
