@@ -42,7 +42,8 @@ std::uint64_t bytes_below(const fs::path& folder) {
 // NOLINTNEXTLINE(misc-no-recursion): the depth is limited
 std::string requirements_without_jax(const fs::path& file, int depth) {
   if (depth > 16) throw usage_error(file.string() + " includes itself", "remove that `-r`");
-  const std::string text = plain_text(read_file(file));
+  // For pip, a lone CR ends a line too.
+  const std::string text = replace_all(plain_text(read_file(file)), "\r", "\n");
   std::string kept;
   for (const std::string& line : split(replace_all(text, "\\\n", " "), "\n")) {
     const Strings words = split(line, " \t=");

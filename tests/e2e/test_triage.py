@@ -204,7 +204,7 @@ PREFIX = ("--", "python", "-c", "import sys, jax; print(sys.prefix)")
 def test_a_release_gets_the_user_s_packages_but_not_their_jax(here, installer):
     (here.path / "more.txt").write_bytes(b"\xef\xbb\xbfHelper==1.0 \\\r\n  --hash=sha256:00\r\n")
     (here.path / "all.txt").write_bytes(
-        b"# Ours.\r\n\r\nJAX[cuda12]==0.5.1\r\njaxlib>=9\r\n-r more.txt\r\n"
+        b"# Ours.\r\n\r\nJAX[cuda12]==0.5.1\r\njaxlib>=9\r-r more.txt\r\n"
     )
     argv = ("run", "--jax=0.6.0.dev20260101", "--requirements=all.txt", "--", "python", "-c")
     env = {"JAXSTACK_PYTHON_INSTALLER": installer, "XDG_CACHE_HOME": str(here.path / "cache")}
