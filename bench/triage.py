@@ -15,7 +15,7 @@ REGRESSIONS = Path(__file__).resolve().parents[1] / "tests/e2e/regressions"
 CASES = {
     "lost_nan.py": ["--bad=0.6.2"],
     "crashing_sum.py": ["--good=0.9.2", "--bad=0.11.0"],
-    "copying_loop.py": ["--good=0.6.2", "--bad=0.7.2", "--metric=seconds"],
+    "copying_loop.py": ["--good=0.6.2", "--bad=0.7.1", "--metric=seconds"],
     "overlapping_update.py": ["--bad=0.11.1"],
 }
 
