@@ -128,8 +128,7 @@ std::string cure_for_machine(const BuildFailure& failure) {
       {{{"symlinks in TMPDIR"}, "create the folder that TMPDIR names, or unset it"},
        {{"\"mount(", "\"clone\": ", "\"pivot_root"},
         "Bazel's sandbox cannot be set up here. Unset TMPDIR if the message names it; otherwise "
-        "add "
-        "--spawn_strategy=processwrapper-sandbox to `bazel.options`"},
+        "add --spawn_strategy=processwrapper-sandbox to `bazel.options`"},
        {{"(Permission denied)", "(Operation not permitted)", "(Read-only file system)",
          "(Device or resource busy)", "(Stale file handle)"},
         "Bazel may not use that file, so check its owner and mode. If it is on a network file "
