@@ -20,22 +20,32 @@ void start_hot_work(const Runner& runner, const HotFolders& folders, const Json&
   runner.detach({{"/proc/self/exe", kHotWorkFlag}, "/"}, input, hold_in_use(folders.root()));
 }
 
+// Waits until no other process makes headers, since each takes a gigabyte of memory for XLA.
+// Nothing if one already waits for the same job: it will read the newest specimen when its turn
+// comes. On a busy machine, every edit would otherwise leave another process in the queue.
+std::optional<FileLock> take_turn(const Runner& runner, const fs::path& headers,
+                                  const fs::path& specimen) {
+  const std::optional<FileLock> place = FileLock::if_free(specimen / "waiting.lock");
+  if (!place) return std::nullopt;
+  return FileLock(headers.parent_path() / "headers.lock", runner.console());
+}
+
 void make_headers(const Runner& runner, const Json& work) {
   constexpr int kLowestPriority = 19;
   setpriority(PRIO_PROCESS, 0, kLowestPriority);
   // Where the kernel shares the cores out among sessions, only the session's priority counts.
   std::ofstream("/proc/self/autogroup") << kLowestPriority;
   const fs::path headers = work.at("headers");
-  // Each takes a gigabyte of memory for XLA.
-  const FileLock turn(headers.parent_path() / "headers.lock", runner.console());
+  const fs::path specimens = work.at("specimens");
+  const CompileJob job = work.at("job");
+  const std::optional<FileLock> turn = take_turn(runner, headers, specimens / job.key());
+  if (!turn) return;
   constexpr std::size_t kMostNeighbours = 200;
   std::vector<fs::path> neighbours = glob_paths(work.at("neighbours"));
   neighbours.resize(std::min(neighbours.size(), kMostNeighbours));
-  const CompileJob job = work.at("job");
   std::erase_if(neighbours,
                 [&](const fs::path& file) { return contains(read_file(file), " " + job.source); });
-  QuickCompiler(runner, job, headers, work.at("specimens").get<std::string>())
-      .prepare(neighbours, work.at("most_bytes"));
+  QuickCompiler(runner, job, headers, specimens).prepare(neighbours, work.at("most_bytes"));
 }
 
 void prepare_grafts(const Json& work) {

@@ -64,8 +64,11 @@ StepId StepWriter::add(const ActionCommand& command) {
 }
 
 Command replayed(const ActionCommand& action, const fs::path& execution_root) {
-  // Huge pages save a compiler some of its time, and change nothing that it writes.
-  Strings argv = {"env", "-i", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"};
+  // Huge pages, a heap that grows by 64 MB and longer lists of free blocks save a compiler some of
+  // its time, and change nothing that it writes.
+  Strings argv = {"env", "-i",
+                  "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864:"
+                  "glibc.malloc.tcache_count=4000"};
   for (const auto& [name, value] : action.env) argv.push_back(fmt::format("{}={}", name, value));
   if (!action.env.contains("TMPDIR"))
     argv.push_back("TMPDIR=" + fs::temp_directory_path().string());

@@ -60,7 +60,10 @@ def different_functions(hot, plain):
 
 
 def compare(project, plain, options, seed, edits, settings=()):
-    """Returns how many edits each way served. `plain` is a second project, which only Bazel sees."""
+    """Returns how many edits each way served, and how many of them a precompiled header.
+
+    `plain` is a second project, which only Bazel sees.
+    """
     program = Program(seed)
     for each in (project, plain):
         each.use(options)
@@ -72,12 +75,15 @@ def compare(project, plain, options, seed, edits, settings=()):
     assert expected[0] == 0
     for number in range(edits):
         edit = program.edit()
+        # Some edits meet work in the background, and some the headers that it has made.
+        if number % 2:
+            project.settle()
         for each in (project, plain):
             each.write(program.files())
         bazel = subprocess.Popen(
             ["bazel", "build", *TARGETS], cwd=plain.path, stderr=subprocess.PIPE, text=True
         )
-        hot = project("refresh", "--hot", *settings, status=None)
+        hot = project("-v", "refresh", "--hot", *settings, status=None)
         said = bazel.communicate()[1]
         story = f"seed {seed}, edit {number}: {edit}\n{hot.stderr}"
         assert (bazel.returncode == 0) == (edit != "mistake"), f"{story}\n{said}"
@@ -93,6 +99,8 @@ def compare(project, plain, options, seed, edits, settings=()):
         ways[
             "error" if hot.returncode else line.lower().split()[1].replace("replayed", "link")
         ] += 1
+        if hot.returncode == 0 and "/copy/" in hot.stderr and " -c src/" not in hot.stderr:
+            ways["header"] += 1
         if "replayed" in line:
             reasons[re.sub(r"`.*?`|\S+\.(so|cc|o)\b", "_", line.partition("because ")[2])] += 1
         # As people do now and then. Until then, every edit since is a part of each refresh.

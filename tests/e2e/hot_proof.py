@@ -41,9 +41,10 @@ def projects(tmp_path_factory):
 def test_each_edit_runs_as_bazels_build_does(projects, tmp_path, toolchain, settings, edits):
     options = TOOLCHAINS.get(toolchain) or other_clang(tmp_path, OTHER_CLANGS[toolchain])
     seed = f"{SEED} {toolchain} {settings}"
-    ways = compare(*projects, options, seed, round(edits * SCALE), settings)
+    total = round(edits * SCALE)
+    ways = compare(*projects, options, seed, total, settings)
     print(toolchain, *settings[1:], dict(sorted(ways.items())))
-    total = sum(ways.values())
+    assert ways["header"] > total / 20
     if toolchain == "clang-icf":
         assert (ways["graft"], ways["link"] > total / 2) == (0, True)
     else:

@@ -1,11 +1,13 @@
 """The hot path on real Bazel. The unit tests have what a graft can and cannot carry."""
 
+import fcntl
 import itertools
 import json
 import os
 import subprocess
 import sys
 import time
+from glob import glob
 
 import pytest
 
@@ -127,6 +129,30 @@ def test_an_edit_is_grafted_said_to_be_hot_and_undone(project):
     assert library.read_bytes() == bazels
     project("clean")
     assert not [*project.path.glob(".jaxstack/hot"), *project.path.glob(".venv/.jaxstack-hot/*")]
+
+
+def test_edits_leave_one_process_waiting_to_make_a_header(project):
+    folder = project.path / ".jaxstack/hot"
+    project("clean")
+    project("refresh")
+    folder.mkdir(exist_ok=True)
+    with (folder / "headers.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for number in range(2, 6):
+            set_a(project, f"return {number};")
+            assert project.hot()[0] == "graft"
+
+        def waiting():
+            held = sh("find", *glob("/proc/[0-9]*/fd/3"), "-lname", folder, status=None)
+            return len(held.stdout.split())
+
+        wait_until(lambda: waiting() == 1)
+    project.settle()
+    set_a(project, "return 7;")
+    assert ("-include-pch" in project("-v", "refresh", "--hot").stderr, result(project)) == (
+        True,
+        17,
+    )
 
 
 def test_a_hot_receipt_of_version_2_leads_to_the_right_library(project):
