@@ -2,6 +2,7 @@
 
 #include "config/recipe.h"
 #include "host/rocm.h"
+#include "install/package_origins.h"
 #include "util/hash.h"
 #include "util/json.h"
 #include "util/scratch.h"
@@ -127,6 +128,11 @@ void JaxReleases::install(const fs::path& folder, const Strings& arguments,
                      index_variables()};
   append(command.argv, {"--only-binary=jaxlib", "--only-binary=numpy", "--only-binary=scipy"});
   append(command.argv, arguments);
+  // uv would otherwise take a wheel of that name from its cache, even if the file has changed.
+  for (const std::string& argument : arguments) {
+    if (uv_ && argument.starts_with("jax"))
+      command.argv.push_back("--reinstall-package=" + split(argument, "[<=>~!; @").at(0));
+  }
   Strings first_answer;
   for (const char* version : {"3.12", "3.13", "3.11", "3.14", "3.10"}) {
     if (!create(folder, version, first_answer.empty())) continue;
@@ -146,7 +152,7 @@ void JaxReleases::install(const fs::path& folder, const Strings& arguments,
 
 fs::path JaxReleases::python(const JaxRelease& request) const {
   Strings arguments = wheels_of_release(request);
-  std::string key;
+  std::string key = package_origins(runner_.variables(), request.version);
   for (const std::string& package : request.packages) {
     const bool is_path =
         package.starts_with('.') || contains(package, "/") || package.ends_with(".whl");

@@ -220,6 +220,29 @@ def test_uv_follows_pip_s_settings(here, monkeypatch):
     here("run", "--jax=0.5.2", "--with=helper", "--", "python", "-c", "import helper")
 
 
+def test_another_place_s_wheel_of_the_same_version_is_the_one_that_runs(here, monkeypatch):
+    def publish(place, maker):
+        write_wheel(here.path / place, "jax", "0.5.2", {"jax/__init__.py": f"print('{maker}')\n"})
+        write_wheel(here.path / place, "jaxlib", "0.5.2", {"jaxlib/__init__.py": ""})
+        return str(here.path / place)
+
+    def maker(**env):
+        done = here("run", "--jax=0.5.2", "--", "python", "-c", "import jax", env=env)
+        return done.stdout.strip(), "Installing" in done.stderr
+
+    for name in ("UV_FIND_LINKS", "PIP_FIND_LINKS"):
+        monkeypatch.delenv(name)
+    assert maker(PIP_FIND_LINKS=publish("a", "upstream")) == ("upstream", True)
+    assert maker(PIP_FIND_LINKS=publish("b", "vendor")) == ("vendor", True)
+    assert maker(PIP_FIND_LINKS=publish("b", "vendor, again")) == ("vendor, again", True)
+    assert maker(PIP_FIND_LINKS=str(here.path / "a")) == ("upstream", False)
+    for place in ("c", "d"):
+        (here.path / "uv.toml").write_text(f'find-links = ["{publish(place, place)}"]\n')
+        assert maker() == (place, True)
+    (here.path / "pyproject.toml").write_text("[tool.ruff]\n")
+    assert maker() == ("d", False)
+
+
 def test_environments_that_were_used_longest_ago_go_unless_they_are_in_use(here):
     env = {**os.environ, "XDG_CACHE_HOME": str(here.path / "cache"), "JAXSTACK_RELEASES_GB": "0"}
     held = here.start(
