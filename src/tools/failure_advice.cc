@@ -126,7 +126,7 @@ std::string cure_for_machine(const BuildFailure& failure) {
   return cure_by_phrase(
       failure,
       {{{"symlinks in TMPDIR"}, "create the folder that TMPDIR names, or unset it"},
-       {{"\"mount(", "\"clone\": ", "\"pivot_root"},
+       {{"\"mount(", "\"remount(", "\"clone\": ", "\"pivot_root"},
         "Bazel's sandbox cannot be set up here. Unset TMPDIR if the message names it; otherwise "
         "add --spawn_strategy=processwrapper-sandbox to `bazel.options`"},
        {{"(Permission denied)", "(Operation not permitted)", "(Read-only file system)",

@@ -108,6 +108,21 @@ TEST(BuildFailure, WhatTheMachineForbidsIsNamedAtAnyStep) {
   }
 }
 
+TEST(BuildFailure, AStepThatTheMachineCannotRunIsNotBlamedOnTheSource) {
+  for (const auto& [output, cure] : std::map<std::string, std::string>{
+           {"linux-sandbox-pid1.cc:320: \"mount(/a, /a, nullptr, MS_BIND, nullptr)\": Permission "
+            "denied",
+            "processwrapper-sandbox"},
+           {"linux-sandbox-pid1.cc:380: \"remount(nullptr, /a)\": No such file or directory",
+            "processwrapper-sandbox"},
+           {"ModuleNotFoundError: No module named 'numpy'", "lacks that module"}})
+    EXPECT_THAT(cure_of_compile(output), testing::HasSubstr(cure)) << output;
+  const BuildFailure failure = BuildFailure::read(
+      {36, false, "ERROR: Cannot resolve symlinks in TMPDIR because it doesn't exist: \"/a\"\n"},
+      "");
+  EXPECT_THAT(explain_failure(failure, {}).hint(), testing::HasSubstr("folder that TMPDIR names"));
+}
+
 TEST(BuildFailure, AnyDamageToTheEventsStillGivesAnError) {
   std::mt19937 random(30);
   const std::string whole = failed_compile("a.cc:1:1: error: \xc3\xa9 [-Werror=a]");
