@@ -41,6 +41,47 @@ struct LineMarker {
   }
 };
 
+// Cuts preprocessed text into pieces that do not depend on the order of its headers.
+class StatementDigests {
+ public:
+  explicit StatementDigests(std::vector<std::uint64_t>& digests) : digests_(digests) {}
+
+  void read(std::string_view line) {
+    for (const char letter : line) {
+      // Where a compiler breaks or indents its lines depends on what came before.
+      if (letter != ' ') statement_ += letter;
+      if (letter == '{') open_block();
+      if (letter == ';' || letter == '}') end_statement();
+      if (letter == '}' && is_c_block_.size() > 1) is_c_block_.pop_back();
+    }
+  }
+  void end_statement() {
+    mark_linkage();
+    digests_.push_back(crc64(statement_));
+    statement_.clear();
+  }
+
+ private:
+  // The C library reads its shared types inside whichever `extern "C"` block asks first. So such a
+  // block's start is no part of the next statement, and it counts for each function in it instead.
+  void open_block() {
+    const bool is_c = statement_ == "extern\"C\"{";
+    if (is_c) statement_.clear();
+    mark_linkage();
+    is_c_block_.push_back(is_c);
+  }
+  void mark_linkage() {
+    if (is_c_block_.back() && contains(statement_, "(") &&
+        !matches_any({"typedef*", "static*", "__extension__typedef*", "__extension__static*"},
+                     statement_))
+      statement_.insert(0, "extern\"C\"");
+  }
+
+  std::vector<std::uint64_t>& digests_;
+  std::string statement_;
+  std::vector<bool> is_c_block_ = {false};  // For each block that is open.
+};
+
 }  // namespace
 
 Strings PrecompiledHeader::options() const {
@@ -118,7 +159,7 @@ Preprocessed Preprocessed::read(std::string_view output, const std::string& sour
   Preprocessed result;
   std::map<std::string_view, std::string_view> macros;
   std::vector<std::uint64_t> parts;
-  std::string statement;
+  StatementDigests statements(parts);
   std::vector<bool> is_own = {true};  // For each file that is open.
   while (!output.empty()) {
     const std::string_view line = take_until(output, '\n');
@@ -133,16 +174,10 @@ Preprocessed Preprocessed::read(std::string_view output, const std::string& sour
       parts.push_back(crc64(line));
     } else {
       ((is_own.back() ? result.own : result.headers) += line) += '\n';
-      // Where a compiler breaks or indents its lines depends on what came before.
-      for (const char letter : line) {
-        if (letter != ' ') statement += letter;
-        if (letter != ';' && letter != '}') continue;
-        parts.push_back(crc64(statement));
-        statement.clear();
-      }
+      statements.read(line);
     }
   }
-  parts.push_back(crc64(statement));
+  statements.end_statement();
   for (const auto& macro : macros) parts.push_back(crc64(macro.second));
   std::sort(parts.begin(), parts.end());
   parts.erase(std::unique(parts.begin(), parts.end()), parts.end());

@@ -77,6 +77,18 @@ TEST(Preprocessed, IsComparedByStatementsAndFinalMacros) {
   EXPECT_NE(digest("#define A 1\nint x;\n"), first);
 }
 
+TEST(Preprocessed, CountsTheLinkageOfFunctionsAndNotOfTypes) {
+  const auto digest = [](const std::string& before, const std::string& inside) {
+    return Preprocessed::read(before + "\nextern \"C\" {\n" + inside + "int f(int);\n}\n", "a.cc")
+        .digest;
+  };
+  for (const std::string free : {"typedef float F;", "typedef struct { int (*a)(); } S;",
+                                 "static inline int swap(int a) { return (a); }"})
+    EXPECT_EQ(digest(free, ""), digest("", free)) << free;
+  for (const std::string bound : {"int g(int);", "inline int g() { return 1; }"})
+    EXPECT_NE(digest(bound, "int a;"), digest("", "int a;" + bound)) << bound;
+}
+
 TEST(Outline, LeavesOutOnlyTheBodiesOfFunctions) {
   const auto with = [](const char* text, const char* part) {
     return outline_of(replace_all(text, "@", part));
