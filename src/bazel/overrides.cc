@@ -1,5 +1,6 @@
 #include "bazel/overrides.h"
 
+#include "bazel/outputs.h"
 #include "bazel/repositories.h"
 
 namespace jaxstack {
@@ -44,7 +45,12 @@ std::vector<TypedOverride> prove_typed_overrides(const std::vector<TypedOverride
       continue;
     const auto instead = std::find_if(repositories.begin(), repositories.end(), has_its_name);
     if (instead == repositories.end()) {
-      idle.push_back(each);
+      // Bazel reads some repositories only to load the build, as it does every module.
+      const auto is_it = [&](const auto& entry) {
+        return has_its_name(entry) && is_its_folder(entry);
+      };
+      if (std::ranges::none_of(local_repositories(output_base_above(execution_root)), is_it))
+        idle.push_back(each);
       continue;
     }
     throw usage_error(

@@ -26,7 +26,7 @@ struct TypedOverride {
 std::vector<TypedOverride> overrides_in(const Strings& options, const fs::path& bazel_workspace);
 
 // Throws if the build with this execution root took one of those repositories from elsewhere,
-// unless one of `ours` outranks it. Returns those that name no repository of the build.
+// unless one of `ours` outranks it. Returns those that Bazel has not read at all.
 std::vector<TypedOverride> prove_typed_overrides(const std::vector<TypedOverride>& typed,
                                                  const std::vector<Override>& ours,
                                                  const fs::path& execution_root);

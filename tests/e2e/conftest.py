@@ -88,7 +88,7 @@ def built_demo(tmp_path_factory):
     # One worker compiles it, and the other then finds the objects in the cache.
     with (folder_of_all_workers(tmp_path_factory) / "first-build.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        demo("refresh")
+        assert "warning: " not in demo("refresh").stderr
     yield demo, demo.git("rev-parse", "HEAD")
     demo.expunge()
 

@@ -46,4 +46,18 @@ TEST(Overrides, AreProvedByWhatTheBuildUsed) {
   EXPECT_EQ(verdict(true), "no error");
 }
 
+TEST(Overrides, AreIdleOnlyIfBazelHasNotReadThem) {
+  const TempFolder top;
+  for (const char* folder : {"execroot/_main", "external", "mine"})
+    fs::create_directories(top / folder);
+  fs::create_directory_symlink(top / "mine", top / "external/zlib+");
+  const auto idle = [&](const std::string& name) {
+    return prove_typed_overrides({{"override_module", name, top / "mine"}}, {},
+                                 top / "execroot/_main")
+        .size();
+  };
+  EXPECT_EQ(idle("zlib"), 0);
+  EXPECT_EQ(idle("zlip"), 1);
+}
+
 }  // namespace jaxstack
