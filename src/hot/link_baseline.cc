@@ -76,6 +76,32 @@ std::vector<IndexRow> needs_in(IndexRows mentions) {
   return needs;
 }
 
+// The number of the file symbol above a local that this function refers to, or zero.
+// The linked bytes hold the distance to it, so they tell apart the locals of files of one name.
+std::uint32_t file_of_targets(const BaseLibrary& library, const ObjectFile& object,
+                              const ObjectSymbol& user, std::uint64_t address) {
+  for (const Elf64_Rela& relocation : object.relocations(user.section)) {
+    const ObjectSymbol& target = object.symbol_of(relocation);
+    const auto type = ELF64_R_TYPE(relocation.r_info);
+    if ((type != R_X86_64_PC32 && type != R_X86_64_PLT32) || target.is_global() ||
+        target.section == 0 || (object.section(target.section).sh_flags & SHF_MERGE) != 0)
+      continue;
+    const std::uint64_t place = address - user.value + relocation.r_offset;
+    std::int32_t distance = 0;
+    library.bytes_at(place, sizeof distance)
+        .copy(reinterpret_cast<char*>(&distance), sizeof distance);
+    const std::uint64_t start =
+        place + static_cast<std::uint64_t>(distance - relocation.r_addend) - target.value;
+    for (const ObjectSymbol& local : object.symbols()) {
+      if (local.section != target.section || local.is_global() || local.size == 0) continue;
+      for (const IndexRow& row : library.symbols(local.name)) {
+        if (library.symbol(row).st_value == start + local.value) return row.detail;
+      }
+    }
+  }
+  return 0;
+}
+
 }  // namespace
 
 bool LinkIndex::exists(const LinkJob& job) { return fs::exists(link_index_path(job)); }
@@ -164,20 +190,29 @@ const LinkBaseline::Group& LinkBaseline::group_of(std::uint32_t object) {
   const ObjectFile& file = this->object(object);
   if (!is_new || file.source_name().empty()) return group;
   const IndexRows candidates = library_.file_symbols(file.source_name());
+  const auto is_candidate = [&](std::uint32_t number) {
+    return std::ranges::any_of(candidates,
+                               [&](const IndexRow& row) { return row.detail == number; });
+  };
+  std::vector<std::pair<const ObjectSymbol*, std::uint64_t>> placed;
   for (const ObjectSymbol& symbol : file.symbols()) {
     if (!symbol.is_strong() || !symbol.is_defined) continue;
     const IndexRows rows = library_.symbols(symbol.name);
-    if (rows.size() != 1 || !library_.tells_origin(rows[0]) ||
-        count_mentions(symbol.name, Mention::local) != 0 ||
+    if (rows.size() != 1 || count_mentions(symbol.name, Mention::local) != 0 ||
         count_mentions(symbol.name, Mention::definition) != 1)
       continue;
-    const auto is_it = [&](const IndexRow& row) { return row.detail == rows[0].detail; };
-    if (std::any_of(candidates.begin(), candidates.end(), is_it))
+    if (library_.tells_origin(rows[0]) && is_candidate(rows[0].detail))
       return group = {rows[0].detail, true, true};
+    if (symbol.type == STT_FUNC) placed.emplace_back(&symbol, library_.symbol(rows[0]).st_value);
   }
   if (candidates.empty()) return group = {0, true, false};
   if (candidates.size() == 1 && count_mentions(file.source_name(), Mention::source) == 1)
-    group = {candidates[0].detail, true, false};
+    return group = {candidates[0].detail, true, false};
+  for (const auto& [symbol, address] : placed) {
+    if (const std::uint32_t number = file_of_targets(library_, file, *symbol, address);
+        is_candidate(number))
+      return group = {number, true, false};
+  }
   return group;
 }
 

@@ -15,7 +15,7 @@ constexpr const char* kExport = "extern \"C\" __attribute__((visibility(\"defaul
 class EditedLibrary : public testing::Test {
  protected:
   void compile(const std::string& object, const std::string& text, const std::string& level) {
-    const fs::path source = top / (object.substr(0, 1) + ".cc");
+    const fs::path source = top / ((share_a_name ? "same" : object.substr(0, 1)) + ".cc");
     write_file(source, replace_all(text, "EXPORT ", kExport));
     output_of({compiler, level, "-fPIC", "-fvisibility=hidden", "-ffunction-sections",
                "-fdata-sections", "-c", source, "-o", top / object});
@@ -65,6 +65,7 @@ class EditedLibrary : public testing::Test {
   TempFolder top;
   Runner runner;
   std::string compiler = target_tool("g++");
+  bool share_a_name = false;
   LinkJob job;
   MadeLibrary made;
 };
@@ -116,6 +117,19 @@ TEST_F(Graft, WhatTheLinkerDroppedIsTakenFromItsObjectAndSharesThatObjectsStatic
          "++own; }"});
   EXPECT_EQ(edit("int live(), dropped(); EXPORT int run() { live(); return dropped(); }"),
             "graft 108");
+}
+
+TEST_F(Graft, StaticsOfFilesThatShareANameAreToldApartWithAnyLinker) {
+  share_a_name = true;
+  const std::string counter =
+      "static int n = @0; int live@() { return ++n; } int dropped@() { return ++n; }";
+  const std::string start =
+      "int live1(), live2(), dropped1(), dropped2(); EXPORT int run() { live1(); live2(); ";
+  for (const char* linker : {"-fuse-ld=bfd", "-fuse-ld=gold", "-fuse-ld=lld"}) {
+    build({start + "return 0; }", replace_all(counter, "@", "1"), replace_all(counter, "@", "2")},
+          {linker});
+    EXPECT_EQ(edit(start + "return 100 * dropped1() + dropped2(); }"), "graft 1222") << linker;
+  }
 }
 
 TEST_F(Graft, AVariableGetsItsNewValueWhereItIs) {
