@@ -190,6 +190,10 @@ def compare(heavy: Heavy, runs: int) -> None:
     first = heavy.edits("huge", "graft", 1)
     rows.append(row("A huge file, by graft", huge, heavy.edits("huge", "graft", runs)))
     rows.append(row("Its first edit", huge, first))
+    run("jaxstack", "config", "--set", "hot.optimize=false", cwd=heavy.path)
+    heavy.edit("huge", "graft")
+    rows.append(row("A huge file, not optimised", huge, heavy.edits("huge", "graft", runs)))
+    run("jaxstack", "config", "--set", "hot.optimize=true", cwd=heavy.path)
     table(
         "From saving a file to its library in place, in seconds",
         ["Edit", "`refresh`", "`refresh --hot`", "Of that, the compiler", "Times faster"],
