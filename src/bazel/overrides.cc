@@ -1,9 +1,23 @@
 #include "bazel/overrides.h"
 
-#include "bazel/outputs.h"
 #include "bazel/repositories.h"
 
 namespace jaxstack {
+namespace {
+
+bool has_folder(const TypedOverride& typed, const fs::path& folder) {
+  std::error_code absent;
+  return fs::equivalent(folder, typed.folder, absent);
+}
+
+// A canonical name of another version of Bazel is a likely slip.
+bool has_name(const TypedOverride& typed, const std::string& canonical) {
+  const std::string name = replace_all(typed.name, "@", "");
+  return canonical == name ||
+         names_repository(canonical, name.substr(0, name.find_last_not_of("~+") + 1));
+}
+
+}  // namespace
 
 std::vector<TypedOverride> overrides_in(const Strings& options, const fs::path& bazel_workspace) {
   std::vector<TypedOverride> overrides;
@@ -29,15 +43,8 @@ std::vector<TypedOverride> prove_typed_overrides(const std::vector<TypedOverride
   const std::map<std::string, fs::path> repositories = used_repositories(execution_root);
   for (const TypedOverride& each : typed) {
     const std::string name = replace_all(each.name, "@", "");
-    const auto is_its_folder = [&](const auto& entry) {
-      std::error_code absent;
-      return fs::equivalent(entry.second, each.folder, absent);
-    };
-    const auto has_its_name = [&](const auto& entry) {
-      // A canonical name of another version of Bazel is a likely slip.
-      return entry.first == name ||
-             names_repository(entry.first, name.substr(0, name.find_last_not_of("~+") + 1));
-    };
+    const auto is_its_folder = [&](const auto& entry) { return has_folder(each, entry.second); };
+    const auto has_its_name = [&](const auto& entry) { return has_name(each, entry.first); };
     if (std::any_of(repositories.begin(), repositories.end(), is_its_folder) ||
         std::any_of(ours.begin(), ours.end(), [&](const Override& source) {
           return names_repository(name, source.repository);
@@ -45,12 +52,7 @@ std::vector<TypedOverride> prove_typed_overrides(const std::vector<TypedOverride
       continue;
     const auto instead = std::find_if(repositories.begin(), repositories.end(), has_its_name);
     if (instead == repositories.end()) {
-      // Bazel reads some repositories only to load the build, as it does every module.
-      const auto is_it = [&](const auto& entry) {
-        return has_its_name(entry) && is_its_folder(entry);
-      };
-      if (std::ranges::none_of(local_repositories(output_base_above(execution_root)), is_it))
-        idle.push_back(each);
+      idle.push_back(each);
       continue;
     }
     throw usage_error(
@@ -61,6 +63,16 @@ std::vector<TypedOverride> prove_typed_overrides(const std::vector<TypedOverride
                     instead->first, each.folder.string()));
   }
   return idle;
+}
+
+std::vector<TypedOverride> unread_overrides(std::vector<TypedOverride> typed,
+                                            const fs::path& output_base) {
+  for (const auto& repository : local_repositories(output_base)) {
+    std::erase_if(typed, [&](const TypedOverride& each) {
+      return has_name(each, repository.first) && has_folder(each, repository.second);
+    });
+  }
+  return typed;
 }
 
 Strings override_options(const Override& source, DependencySystems systems) {

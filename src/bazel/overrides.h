@@ -26,10 +26,15 @@ struct TypedOverride {
 std::vector<TypedOverride> overrides_in(const Strings& options, const fs::path& bazel_workspace);
 
 // Throws if the build with this execution root took one of those repositories from elsewhere,
-// unless one of `ours` outranks it. Returns those that Bazel has not read at all.
+// unless one of `ours` outranks it. Returns those that name no repository of the build.
 std::vector<TypedOverride> prove_typed_overrides(const std::vector<TypedOverride>& typed,
                                                  const std::vector<Override>& ours,
                                                  const fs::path& execution_root);
+
+// Those that Bazel has not read at all. It reads some only to load a build, as it does every
+// module.
+std::vector<TypedOverride> unread_overrides(std::vector<TypedOverride> typed,
+                                            const fs::path& output_base);
 
 // The options for it, but for a generated repository, whose canonical name only Bazel knows.
 Strings override_options(const Override& source, DependencySystems systems);

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "bazel/builder.h"
+#include "bazel/outputs.h"
 
 namespace jaxstack {
 namespace {
@@ -23,8 +24,9 @@ void analyse_and_prove(const Runner& runner, const Workspace& workspace,
   timings.enter("setup");
   const Choices& choices = spec.choices;
   prove_overrides(choices.overrides, execution_root, true);
-  for (const TypedOverride& idle :
-       prove_typed_overrides(choices.typed_overrides, choices.overrides, execution_root)) {
+  const std::vector<TypedOverride> unused =
+      prove_typed_overrides(choices.typed_overrides, choices.overrides, execution_root);
+  for (const TypedOverride& idle : unread_overrides(unused, output_base_above(execution_root))) {
     Console::warn(fmt::format("--{}={}={} does nothing: the wheels use no repository of that name",
                               idle.flag, idle.name, idle.folder.string()),
                   "check the name in your rc file or `bazel.options`");

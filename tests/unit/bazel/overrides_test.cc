@@ -52,9 +52,9 @@ TEST(Overrides, AreIdleOnlyIfBazelHasNotReadThem) {
     fs::create_directories(top / folder);
   fs::create_directory_symlink(top / "mine", top / "external/zlib+");
   const auto idle = [&](const std::string& name) {
-    return prove_typed_overrides({{"override_module", name, top / "mine"}}, {},
-                                 top / "execroot/_main")
-        .size();
+    const auto unused = prove_typed_overrides({{"override_module", name, top / "mine"}}, {},
+                                              top / "execroot/_main");
+    return unread_overrides(unused, top.path()).size();
   };
   EXPECT_EQ(idle("zlib"), 0);
   EXPECT_EQ(idle("zlip"), 1);
